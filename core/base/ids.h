@@ -1,0 +1,43 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+
+namespace millrace {
+
+/// An integer that mixes with no other kind of integer.
+template <class Tag, class Integer>
+struct Id {
+  Integer value{};
+  friend constexpr auto operator<=>(Id, Id) = default;
+};
+
+using ShardId = Id<struct ShardTag, uint32_t>;
+using NodeId = Id<struct NodeTag, int32_t>;
+using PartitionIndex = Id<struct PartitionTag, int32_t>;
+using LeaderEpoch = Id<struct LeaderEpochTag, int32_t>;
+using ProducerId = Id<struct ProducerTag, int64_t>;
+
+/// A record's number in its partition.
+using Offset = Id<struct OffsetTag, int64_t>;
+constexpr Offset operator+(Offset offset, int64_t records) {
+  return {offset.value + records};
+}
+constexpr int64_t operator-(Offset later, Offset earlier) {
+  return later.value - earlier.value;
+}
+
+/// Milliseconds since 1970, as records carry them.
+using Timestamp = Id<struct TimestampTag, int64_t>;
+
+constexpr Offset kNoOffset{-1};
+constexpr Timestamp kNoTimestamp{-1};
+constexpr ProducerId kNoProducer{-1};
+
+struct TimedOffset {
+  Offset offset = kNoOffset;
+  Timestamp timestamp = kNoTimestamp;
+  friend bool operator==(const TimedOffset&, const TimedOffset&) = default;
+};
+
+}  // namespace millrace

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <string_view>
+
+namespace millrace {
+
+/// Written by one shard and read by any thread, so adding is a plain load and store.
+class Counter {
+ public:
+  void add(uint64_t amount) { value_.store(value() + amount, std::memory_order_relaxed); }
+  [[nodiscard]] uint64_t value() const { return value_.load(std::memory_order_relaxed); }
+
+ private:
+  std::atomic<uint64_t> value_{0};
+};
+
+/// One shard's counters. kCounters says what each means.
+struct alignas(64) Metrics {
+  Counter requests;
+  Counter appended_bytes;
+  Counter journal_writes;
+  Counter journal_bytes;
+  Counter direct_bytes;
+  Counter segment_writes;
+  Counter segment_bytes;
+  Counter checkpoints;
+  Counter read_memory_bytes;
+  Counter read_splice_bytes;
+  Counter read_copy_bytes;
+  Counter cross_shard_bytes;
+  Counter cross_shard_messages;
+};
+
+struct CounterInfo {
+  std::string_view name;
+  std::string_view text;
+  Counter Metrics::* counter;
+};
+
+inline constexpr auto kCounters = std::to_array<CounterInfo>({
+    {"requests", "Requests received.", &Metrics::requests},
+    {"appended_bytes", "Bytes of batches appended.", &Metrics::appended_bytes},
+    {"journal_writes", "Groups written to the journal.", &Metrics::journal_writes},
+    {"journal_bytes", "Bytes of batches committed through the journal.", &Metrics::journal_bytes},
+    {"direct_bytes", "Bytes of batches committed straight to segments.", &Metrics::direct_bytes},
+    {"segment_writes", "Writes to segments.", &Metrics::segment_writes},
+    {"segment_bytes", "Bytes written to segments, padding included.", &Metrics::segment_bytes},
+    {"checkpoints", "Checkpoints completed.", &Metrics::checkpoints},
+    {"read_memory_bytes", "Bytes served from tail buffers.", &Metrics::read_memory_bytes},
+    {"read_splice_bytes", "Bytes spliced from files to sockets.", &Metrics::read_splice_bytes},
+    {"read_copy_bytes", "Bytes served by reading a file into a buffer.", &Metrics::read_copy_bytes},
+    {"cross_shard_bytes", "Bytes appended to or read from another shard's partitions.",
+     &Metrics::cross_shard_bytes},
+    {"cross_shard_messages", "Messages sent to other shards.", &Metrics::cross_shard_messages},
+});
+
+}  // namespace millrace

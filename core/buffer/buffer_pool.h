@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+
+#include "core/base/bytes.h"
+#include "core/base/intrusive_list.h"
+#include "core/buffer/buffer.h"
+
+namespace millrace {
+
+/// One shard's block-aligned memory, and its share of the memory budget.
+///
+/// allocate() neither fails nor waits: the budget is kept by those who take on new work, which
+/// look at used() first. That leaves the work that frees memory always able to finish.
+class BufferPool {
+ public:
+  /// Blocks up to this size are cut from slabs, each one huge page. A larger one is mapped alone.
+  static constexpr size_t kSlabBytes = 2 * kMiB;
+
+  explicit BufferPool(size_t budget_bytes) : budget_(budget_bytes) {}
+  BufferPool(const BufferPool&) = delete;
+  BufferPool& operator=(const BufferPool&) = delete;
+  /// Every Buffer must be gone.
+  ~BufferPool();
+
+  /// A block of block_size_for(bytes), with whatever it held before.
+  [[nodiscard]] Buffer allocate(size_t bytes);
+
+  /// The next power of two from kBlockBytes to kSlabBytes, and whole slabs beyond.
+  [[nodiscard]] static size_t block_size_for(size_t bytes);
+
+  [[nodiscard]] size_t budget() const { return budget_; }
+  [[nodiscard]] size_t used() const { return used_; }
+  [[nodiscard]] bool spent() const { return used_ >= budget_; }
+
+  /// Gives empty slabs back to the kernel.
+  void shrink();
+
+ private:
+  friend class Buffer;
+  using Slab = Buffer::Slab;
+
+  static constexpr size_t kSizeClasses = 10;
+  static_assert(kBlockBytes << (kSizeClasses - 1) == kSlabBytes);
+
+  Slab& slab_with_room(size_t block_bytes);
+  void recycle(Buffer::Block& block);
+  void unmap(Slab& slab);
+
+  size_t budget_;
+  size_t used_ = 0;
+  size_t mapped_ = 0;
+  std::array<IntrusiveList<Slab>, kSizeClasses> with_room_;
+  IntrusiveList<Slab> empty_;
+};
+
+}  // namespace millrace

@@ -1,0 +1,1 @@
+core_sources += files('buffer_pool.cc')

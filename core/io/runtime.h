@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include "core/io/shard_context.h"
+#include "core/runtime/task.h"
+
+namespace millrace {
+
+/// A set of running shards, as seen from a thread that is not one of them.
+class Runtime {
+ public:
+  /// Every task must have finished.
+  virtual ~Runtime() = default;
+
+  [[nodiscard]] virtual Shards shards() const = 0;
+
+  /// Runs `task` on shard 0, and blocks until it has finished. One caller at a time.
+  template <class T>
+  T block_on(Task<T> task) {
+    if constexpr (std::is_void_v<T>) {
+      run(std::move(task));
+    } else {
+      std::optional<T> result;
+      run(keep(std::move(task), result));
+      return std::move(*result);
+    }
+  }
+
+ private:
+  virtual void run(Task<> task) = 0;
+
+  template <class T>
+  static Task<> keep(Task<T> task, std::optional<T>& result) {
+    T value = co_await task;
+    result.emplace(std::move(value));
+  }
+};
+
+}  // namespace millrace

@@ -1,0 +1,81 @@
+#include "core/io/small_files.h"
+
+#include <array>
+
+namespace millrace {
+namespace {
+
+std::string parent_of(std::string_view path) {
+  const size_t slash = path.rfind('/', path.find_last_not_of('/'));
+  if (slash == std::string_view::npos) {
+    return ".";
+  }
+  return std::string(path.substr(0, slash == 0 ? 1 : slash));
+}
+
+}  // namespace
+
+std::string join_path(std::string_view directory, std::string_view name) {
+  return fmt::format("{}{}{}", directory, directory.ends_with('/') ? "" : "/", name);
+}
+
+Task<Result<std::string>> read_file(Disk& disk, std::string path) {
+  const OpenOptions options{.mode = OpenMode::kRead};
+  const auto file = co_await disk.open(path, options);
+  MR_CO_TRY(file);
+  const auto size = co_await (*file)->size();
+  MR_CO_TRY(size);
+  if (*size > kSmallFileBytesMax) {
+    co_return make_error(ErrorCode::kTooLarge, "{} has {} bytes, and the limit is {}", path, *size,
+                         kSmallFileBytesMax);
+  }
+  std::string contents(*size, '\0');
+  const MutableBytes into = std::as_writable_bytes(std::span(contents));
+  const auto count = co_await (*file)->read_at(0, into);
+  MR_CO_TRY(count);
+  contents.resize(*count);
+  co_return contents;
+}
+
+Task<Result<void>> write_file(Disk& disk, std::string path, std::string contents) {
+  const OpenOptions options{.mode = OpenMode::kReplace};
+  const auto file = co_await disk.open(std::move(path), options);
+  MR_CO_TRY(file);
+  const std::array parts{as_bytes(contents)};
+  MR_CO_TRY(co_await (*file)->write_at(0, parts, Sync::kNo));
+  co_return co_await (*file)->sync();
+}
+
+Task<Result<void>> replace_file(Disk& disk, std::string path, std::string contents) {
+  const std::string temporary = path + ".tmp";
+  const std::string parent = parent_of(path);
+  MR_CO_TRY(co_await write_file(disk, temporary, std::move(contents)));
+  MR_CO_TRY(co_await disk.rename(temporary, path));
+  co_return co_await disk.sync_directory(parent);
+}
+
+Task<Result<void>> make_directories(Disk& disk, std::string path) {
+  const std::string parent = parent_of(path);
+  auto made = co_await disk.make_directory(path);
+  if (!made && made.error().code == ErrorCode::kNotFound && parent != path) {
+    MR_CO_TRY(co_await make_directories(disk, parent));
+    const auto retried = co_await disk.make_directory(path);
+    made = retried;
+  }
+  if (!made) {
+    co_return made.error().code == ErrorCode::kAlreadyExists ? Result<void>{} : made;
+  }
+  co_return co_await disk.sync_directory(parent);
+}
+
+Task<Result<void>> remove_directory_and_files(Disk& disk, std::string path) {
+  const auto entries = co_await disk.list(path);
+  MR_CO_TRY(entries);
+  for (const DirectoryEntry& entry : *entries) {
+    const std::string file = join_path(path, entry.name);
+    MR_CO_TRY(co_await disk.remove_file(file));
+  }
+  co_return co_await disk.remove_directory(path);
+}
+
+}  // namespace millrace

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/io/disk.h"
+
+namespace millrace {
+
+constexpr size_t kSmallFileBytesMax = 256 * kMiB;
+
+std::string join_path(std::string_view directory, std::string_view name);
+
+/// The whole of a file of up to kSmallFileBytesMax. kNotFound if it is missing.
+Task<Result<std::string>> read_file(Disk& disk, std::string path);
+
+/// Makes the file hold `contents`, and syncs it, but not its directory.
+Task<Result<void>> write_file(Disk& disk, std::string path, std::string contents);
+
+/// Durably replaces a file: a power cut leaves the old contents or the new, and perhaps a ".tmp".
+Task<Result<void>> replace_file(Disk& disk, std::string path, std::string contents);
+
+/// Durably makes `path` and its missing parents.
+Task<Result<void>> make_directories(Disk& disk, std::string path);
+
+/// Removes a directory and the files in it. The caller syncs the parent.
+Task<Result<void>> remove_directory_and_files(Disk& disk, std::string path);
+
+}  // namespace millrace

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "core/base/bytes.h"
+#include "core/base/ids.h"
+#include "core/base/result.h"
+#include "core/buffer/buffer_pool.h"
+#include "core/runtime/scheduler.h"
+#include "core/runtime/task.h"
+
+namespace millrace {
+
+/// What a topic asks of new batches.
+struct BatchRules {
+  size_t bytes_max = 0;
+  size_t decompressed_bytes_max = 0;
+  int64_t time_before_max_ms = INT64_MAX;  ///< How far a record's time may lag the clock.
+  int64_t time_after_max_ms = INT64_MAX;   ///< How far it may run ahead.
+};
+
+/// Looks at every record of a batch, for one shard. An uncompressed batch needs no allocation and
+/// no suspension. A compressed one is inflated a window at a time, yielding in between.
+class BatchChecker {
+ public:
+  BatchChecker(Scheduler& scheduler, BufferPool& buffers);
+  ~BatchChecker();
+
+  /// Accepts `batch` if it is exactly one batch that a producer may append. If its header has the
+  /// wrong largest timestamp, mends that and the checksum in place.
+  ///
+  /// Errors: kCorrupt, kInvalidRecord, kInvalidTimestamp, kTooLarge, and kUnsupported for an
+  /// unknown codec.
+  Task<Result<void>> check(MutableBytes batch, const BatchRules& rules, Timestamp now);
+
+  /// The first record of a stored batch whose time is `time` or later; kNoOffset if there is none.
+  Task<Result<TimedOffset>> find_time(Bytes batch, Timestamp time);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace millrace

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "core/base/bytes.h"
+#include "core/base/ids.h"
+#include "core/base/result.h"
+#include "core/buffer/buffer.h"
+#include "core/runtime/gate.h"
+#include "engine/api/catalog.h"
+
+namespace millrace {
+
+/// One record batch for one partition. It is stored whole or not at all.
+struct Append {
+  /// `topic` must have the partition, and need not outlive this call.
+  Append(const Topic& topic, PartitionIndex index, MutableBytes bytes)
+      : partition(topic.partitions[index.value]), rules(topic.rules), batch(bytes) {}
+
+  PartitionRef partition;
+  BatchRules rules;
+  MutableBytes batch;  ///< The engine writes to its header.
+
+  /// Nothing was stored after any of BatchChecker's errors, kOutOfOrderSequence,
+  /// kStaleProducerEpoch, or kNotFound (the topic has been deleted). After kIo, which stands for
+  /// every failure of the storage, the outcome is unknown.
+  std::optional<Error> error;
+  Offset base_offset = kNoOffset;  ///< For an idempotent retry, that of the original.
+  Offset end_offset = kNoOffset;
+  Offset log_start = kNoOffset;
+};
+
+/// The appends of one request, which cross to each other shard in one message. Meant for reuse,
+/// since it keeps its capacity.
+class Appends {
+ public:
+  explicit Appends(Scheduler& scheduler) : parts_(scheduler) {}
+
+  /// Left alone from Port::submit() until finished().
+  std::vector<Append> items;
+
+  /// Optional: a reference that keeps the batches alive. The engine drops it as soon as it has
+  /// copied them, which may be long before they are durable.
+  Buffer payload;
+
+  /// Finishes when every item is as durable as its topic asks, or has an error.
+  Task<> finished() { return parts_.drain(); }
+
+ private:
+  friend class AppendRouter;
+
+  Gate parts_;
+  size_t payload_users_ = 0;
+};
+
+}  // namespace millrace

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+
+#include "core/base/result.h"
+#include "core/io/shard_context.h"
+#include "core/runtime/task.h"
+#include "core/settings/settings.h"
+#include "engine/api/port.h"
+
+namespace millrace {
+
+/// Partitioned logs in a data directory, spread over the shards of a Runtime. It knows record
+/// batches, and no protocol. The headers of this folder are all that a front may include.
+class Engine {
+ public:
+  /// Locks the data directory, making it if need be, and recovers it. Awaited on shard 0.
+  /// The shards must outlive the engine.
+  static Task<Result<std::unique_ptr<Engine>>> open(Shards shards, Settings settings);
+
+  /// close() must have finished.
+  virtual ~Engine() = default;
+
+  [[nodiscard]] virtual Port& port(ShardId shard) = 0;
+
+  /// Writes everything out, and unlocks the directory. Awaited on shard 0, once every call to a
+  /// Port has finished and every loan has ended. An error means that the next start must recover.
+  virtual Task<Result<void>> close() = 0;
+};
+
+}  // namespace millrace

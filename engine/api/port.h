@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "core/base/ids.h"
+#include "core/base/result.h"
+#include "core/runtime/task.h"
+#include "engine/api/appends.h"
+#include "engine/api/catalog.h"
+#include "engine/api/reads.h"
+
+namespace millrace {
+
+struct TopicSpec {
+  std::string name;
+  int32_t partition_count = 1;
+  TopicOverrides overrides;
+};
+
+struct OffsetQuery {
+  enum class Kind {
+    kStart,       ///< The first offset that can be read.
+    kEnd,         ///< The high watermark.
+    kAtOrAfter,   ///< The first record whose time is `time` or later.
+    kLatestTime,  ///< The first record that has the largest time.
+  };
+  Kind kind = Kind::kEnd;
+  Timestamp time;
+};
+
+/// kInvalidName unless `name` is 1 to 249 of [A-Za-z0-9._-], and neither "." nor "..".
+Result<void> check_topic_name(std::string_view name);
+
+/// How a front reaches the whole engine from one shard. Only that shard may use it.
+class Port {
+ public:
+  virtual ~Port() = default;
+
+  /// Good until the caller next suspends.
+  [[nodiscard]] virtual const Catalog& catalog() const = 0;
+
+  /// Checks the batches and sends them on their way; Appends::finished() must follow. Once this
+  /// has finished, they are ahead of whatever this shard submits later. When memory is short it
+  /// is finished() that takes longer, so a front bounds what it has in flight.
+  virtual Task<> submit(Appends& appends) = 0;
+
+  /// Fills in the items from below the high watermark. release() must follow.
+  virtual Task<> read(Reads& reads) = 0;
+
+  /// Ends the loan of the extents.
+  virtual Task<> release(Reads& reads) = 0;
+
+  /// Yields kNoOffset if no record matches. Errors: kNotFound, kIo.
+  virtual Task<Result<TimedOffset>> find_offset(PartitionRef partition, OffsetQuery query) = 0;
+
+  /// On success the topic is durable and in every shard's catalog. With `dry_run` it is only
+  /// described, and has no id.
+  ///
+  /// Errors: kInvalidName, kAlreadyExists, kInvalidPartitionCount, kInvalidSetting, and others for
+  /// failed storage.
+  virtual Task<Result<std::shared_ptr<const Topic>>> create_topic(TopicSpec spec, bool dry_run) = 0;
+
+  /// Removes the topic and its files. Errors: kNotFound, and others for failed storage.
+  virtual Task<Result<void>> delete_topic(Uuid id) = 0;
+
+  /// An id for an idempotent producer, which this cluster has never given out before.
+  virtual Task<Result<ProducerId>> new_producer_id() = 0;
+};
+
+}  // namespace millrace

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/base/ids.h"
+#include "core/base/result.h"
+#include "core/base/time.h"
+#include "core/io/extent.h"
+#include "core/runtime/scheduler.h"
+#include "engine/api/catalog.h"
+
+namespace millrace {
+
+/// Asks for whole batches of one partition, from the one that contains `offset`.
+struct Read {
+  /// `topic` must have the partition, and need not outlive this call.
+  Read(const Topic& topic, PartitionIndex index, Offset from, size_t limit)
+      : partition(topic.partitions[index.value]), offset(from), bytes_max(limit) {}
+
+  PartitionRef partition;
+  Offset offset;
+  size_t bytes_max;
+
+  /// kOffsetOutOfRange, kNotFound (the topic has been deleted), or kIo for failed storage.
+  std::optional<Error> error;
+  Offset log_start = kNoOffset;
+  Offset high_watermark = kNoOffset;
+  /// On loan until Port::release(). They may be another shard's: use them, but never copy them.
+  std::span<const Extent> extents;
+  size_t bytes = 0;  ///< The sum over `extents`.
+};
+
+/// The reads of one request. Meant for reuse, since it keeps its capacity.
+class Reads {
+ public:
+  explicit Reads(Scheduler& scheduler);
+  ~Reads();
+
+  /// Left alone from Port::read() until Port::release() has finished.
+  std::vector<Read> items;
+
+  /// Over all items, which are served in order. The first batch of the first item that has any is
+  /// returned whole, even if it exceeds this limit and the item's.
+  size_t bytes_max = SIZE_MAX;
+
+  /// Port::read() waits for this much, but not past the deadline, nor if an item has an error.
+  size_t bytes_min = 0;
+  Instant deadline = Instant::min();
+
+  /// Makes a Port::read() in progress stop waiting.
+  void hurry();
+
+ private:
+  friend class ReadRouter;
+
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace millrace

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/base/result.h"
+#include "core/runtime/task.h"
+
+namespace millrace {
+
+struct MetadataEntry {
+  std::string key;
+  std::string value;
+  int64_t version = 0;  ///< 0 when created, and one more with every change.
+};
+
+struct MetadataChange {
+  std::string key;
+  std::optional<std::string> value;         ///< None removes the key.
+  std::optional<int64_t> expected_version;  ///< None requires that the key does not exist.
+};
+
+/// Small, durable, versioned values under path-like keys. One shard uses it.
+class MetadataStore {
+ public:
+  virtual ~MetadataStore() = default;
+
+  /// kNotFound if there is no such key.
+  virtual Task<Result<MetadataEntry>> get(std::string key) = 0;
+
+  /// The entries whose key is `parent`, a slash and one more name, sorted by key.
+  virtual Task<Result<std::vector<MetadataEntry>>> list(std::string parent) = 0;
+
+  /// Durably makes all of the changes or none. kConflict, with none made, if an expectation fails.
+  /// After any other error the outcome is unknown.
+  virtual Task<Result<void>> commit(std::vector<MetadataChange> changes) = 0;
+};
+
+}  // namespace millrace

@@ -1,0 +1,31 @@
+project(
+  'millrace',
+  'cpp',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 1.0',
+  default_options: ['cpp_std=c++20', 'buildtype=release', 'warning_level=2'],
+)
+
+cpp = meson.get_compiler('cpp')
+add_project_arguments(
+  '-Wshadow',
+  '-Wconversion',
+  '-Wno-sign-conversion',
+  '-Wno-missing-field-initializers',
+  language: 'cpp',
+)
+
+root_include = include_directories('.')
+
+# Each layer sees only the ones before it; tests/layers checks the #include lines.
+subdir('core')
+subdir('storage')
+subdir('engine')
+subdir('broker')
+subdir('bench')
+subdir('cli')
+
+if get_option('tests')
+  subdir('tests')
+endif

@@ -1,0 +1,33 @@
+gtest_dep = declare_dependency(dependencies: [dependency('gtest_main'), dependency('gmock')])
+
+# Each folder adds to this: program name -> {'sources': ..., 'dependencies': ...}.
+test_programs = {}
+
+subdir('sim')
+subdir('support')
+subdir('core/base')
+subdir('core/buffer')
+subdir('core/io')
+subdir('core/record')
+subdir('core/runtime')
+subdir('core/settings')
+subdir('storage')
+subdir('engine')
+subdir('engine/metadata')
+subdir('broker')
+subdir('bench')
+
+foreach name, program : test_programs
+  test(
+    name,
+    executable(
+      name + '_test',
+      program['sources'],
+      dependencies: [gtest_dep, program['dependencies']],
+      # Optimising GoogleTest's macros would take most of the build's time.
+      override_options: ['optimization=0'],
+    ),
+    protocol: 'gtest',
+    timeout: 300,
+  )
+endforeach

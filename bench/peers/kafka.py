@@ -1,0 +1,187 @@
+#!/usr/bin/env python3
+"""Fetches Apache Kafka and runs one node of it on loopback, for comparisons and interop tests."""
+
+import argparse
+import base64
+import contextlib
+import hashlib
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+POM = Path(__file__).resolve().with_name("pom.xml")
+CACHE = POM.parents[2] / ".cache"
+HOST = "127.0.0.1"
+START_TIMEOUT_S = 120
+JVM_OPTIONS = ("-Xms2g", "-Xmx2g", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20")
+
+
+class PeerError(Exception):
+    """A failure whose message names the cause and the fix."""
+
+
+@dataclass(frozen=True)
+class Node:
+    """A running Kafka process."""
+
+    process: subprocess.Popen[bytes]
+    address: str
+    log_dir: Path
+
+
+def require(program: str, package: str) -> str:
+    """Returns the path of `program`, which the Debian package `package` provides."""
+    path = shutil.which(program)
+    if path is None:
+        raise PeerError(f"{program} is not installed: run `apt-get install {package}`")
+    return path
+
+
+def run(command: list[str]) -> str:
+    """Runs `command` and returns its output, which is otherwise shown only on failure."""
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode != 0:
+        raise PeerError(f"`{' '.join(command)}` failed:\n{result.stdout}{result.stderr}")
+    return result.stdout
+
+
+def classpath() -> str:
+    """Returns the Java classpath of Kafka's broker and tools, fetching the jars on first use."""
+    jars = CACHE / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
+    if not jars.is_dir():
+        print("Fetching Apache Kafka's jars with Maven", file=sys.stderr)
+        CACHE.mkdir(exist_ok=True)
+        # The rename keeps an interrupted fetch from passing for a whole one.
+        with tempfile.TemporaryDirectory(dir=CACHE) as staging:
+            fetched = Path(staging) / "jars"
+            maven = [require("mvn", "maven"), "--batch-mode", "--quiet", "--file", str(POM)]
+            run([*maven, "dependency:copy-dependencies", f"-DoutputDirectory={fetched}"])
+            if not jars.is_dir():
+                fetched.rename(jars)
+    return str(jars / "*")
+
+
+def free_port() -> int:
+    with socket.create_server((HOST, 0)) as server:
+        return int(server.getsockname()[1])
+
+
+def node_settings(log_dir: Path, port: int, fsync: bool) -> dict[str, str]:
+    controller = f"{HOST}:{free_port()}"
+    settings = {
+        "process.roles": "broker,controller",
+        "node.id": "1",
+        "listeners": f"PLAINTEXT://{HOST}:{port},CONTROLLER://{controller}",
+        "advertised.listeners": f"PLAINTEXT://{HOST}:{port}",
+        "controller.listener.names": "CONTROLLER",
+        "controller.quorum.voters": f"1@{controller}",
+        "log.dirs": str(log_dir),
+        "offsets.topic.replication.factor": "1",
+        # Leaves the kernel free to grow the socket buffers, as it does for Millrace.
+        "socket.send.buffer.bytes": "-1",
+        "socket.receive.buffer.bytes": "-1",
+    }
+    if fsync:
+        settings["log.flush.interval.messages"] = "1"
+    return settings
+
+
+def wait_until_started(process: subprocess.Popen[bytes], output: Path) -> None:
+    deadline = time.monotonic() + START_TIMEOUT_S
+    while b"Kafka Server started" not in output.read_bytes():
+        if process.poll() is not None or time.monotonic() > deadline:
+            last_lines = output.read_text(errors="replace").splitlines()[-20:]
+            raise PeerError("\n".join(["Kafka did not start. Its log ends:", *last_lines]))
+        time.sleep(0.2)
+
+
+@contextlib.contextmanager
+def running(
+    directory: Path,
+    *,
+    port: int = 0,
+    cpus: str | None = None,
+    fsync: bool = False,
+    settings: Mapping[str, str] | None = None,
+) -> Iterator[Node]:
+    """Runs a node that keeps its files in `directory`, and kills it when the block ends.
+
+    Port 0 picks a free one. `cpus` is a list in taskset's form; `settings` override the defaults.
+    """
+    directory = directory.resolve()
+    directory.mkdir(parents=True, exist_ok=True)
+    log_dir, config, output = (directory / n for n in ("logs", "server.properties", "kafka.out"))
+    port = port or free_port()
+    merged = node_settings(log_dir, port, fsync) | dict(settings or {})
+    config.write_text("".join(f"{key}={value}\n" for key, value in merged.items()))
+
+    java = [require("java", "default-jre-headless"), "-cp", classpath()]
+    if not (log_dir / "meta.properties").exists():
+        cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+        storage_tool = [*java, "kafka.tools.StorageTool"]
+        run([*storage_tool, "format", f"--cluster-id={cluster_id}", f"--config={config}"])
+
+    pinning = ["taskset", "--cpu-list", cpus] if cpus else []
+    with output.open("wb") as sink:
+        command = [*pinning, *java, *JVM_OPTIONS, "kafka.Kafka", str(config)]
+        process = subprocess.Popen(command, stdout=sink, stderr=subprocess.STDOUT)
+    try:
+        wait_until_started(process, output)
+        yield Node(process, f"{HOST}:{port}", log_dir)
+    finally:
+        process.kill()
+        process.wait()
+
+
+def key_value(text: str) -> tuple[str, str]:
+    key, separator, value = text.partition("=")
+    if not separator:
+        raise argparse.ArgumentTypeError(f"expected KEY=VALUE, not {text!r}")
+    return key, value
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("classpath", help="print the classpath of Kafka's broker and tools")
+    start = commands.add_parser("start", help="run one node until interrupted")
+    start.add_argument("directory", type=Path, help="where it keeps its data and its log")
+    start.add_argument("--port", type=int, default=0, help="default: a free one")
+    start.add_argument("--cpus", metavar="LIST", help="run on these CPUs only, such as 0-3")
+    start.add_argument("--fsync", action="store_true", help="sync before every acknowledgement")
+    start.add_argument("--set", type=key_value, action="append", default=[], metavar="KEY=VALUE")
+    return parser.parse_args()
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    if arguments.command == "classpath":
+        print(classpath())
+        return 0
+    with running(
+        arguments.directory,
+        port=arguments.port,
+        cpus=arguments.cpus,
+        fsync=arguments.fsync,
+        settings=dict(arguments.set),
+    ) as node:
+        print(f"ready on {node.address} as process {node.process.pid}", flush=True)
+        return 0 if node.process.wait() == 0 else 1
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        sys.exit(main())
+    except PeerError as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(0)

@@ -1,0 +1,69 @@
+#include "broker/protocol/kafka_error.h"
+
+namespace millrace::protocol {
+namespace {
+
+struct NamedError {
+  KafkaError error;
+  std::string_view name;
+};
+
+using enum KafkaError;
+
+constexpr NamedError kNames[] = {
+    {kUnknownServerError, "UNKNOWN_SERVER_ERROR"},
+    {kNone, "NONE"},
+    {kOffsetOutOfRange, "OFFSET_OUT_OF_RANGE"},
+    {kCorruptMessage, "CORRUPT_MESSAGE"},
+    {kUnknownTopicOrPartition, "UNKNOWN_TOPIC_OR_PARTITION"},
+    {kLeaderNotAvailable, "LEADER_NOT_AVAILABLE"},
+    {kNotLeaderOrFollower, "NOT_LEADER_OR_FOLLOWER"},
+    {kRequestTimedOut, "REQUEST_TIMED_OUT"},
+    {kMessageTooLarge, "MESSAGE_TOO_LARGE"},
+    {kCoordinatorLoadInProgress, "COORDINATOR_LOAD_IN_PROGRESS"},
+    {kCoordinatorNotAvailable, "COORDINATOR_NOT_AVAILABLE"},
+    {kNotCoordinator, "NOT_COORDINATOR"},
+    {kInvalidTopicException, "INVALID_TOPIC_EXCEPTION"},
+    {kRecordListTooLarge, "RECORD_LIST_TOO_LARGE"},
+    {kNotEnoughReplicas, "NOT_ENOUGH_REPLICAS"},
+    {kNotEnoughReplicasAfterAppend, "NOT_ENOUGH_REPLICAS_AFTER_APPEND"},
+    {kInvalidRequiredAcks, "INVALID_REQUIRED_ACKS"},
+    {kTopicAuthorizationFailed, "TOPIC_AUTHORIZATION_FAILED"},
+    {kInvalidTimestamp, "INVALID_TIMESTAMP"},
+    {kUnsupportedVersion, "UNSUPPORTED_VERSION"},
+    {kTopicAlreadyExists, "TOPIC_ALREADY_EXISTS"},
+    {kInvalidPartitions, "INVALID_PARTITIONS"},
+    {kInvalidReplicationFactor, "INVALID_REPLICATION_FACTOR"},
+    {kInvalidReplicaAssignment, "INVALID_REPLICA_ASSIGNMENT"},
+    {kInvalidConfig, "INVALID_CONFIG"},
+    {kNotController, "NOT_CONTROLLER"},
+    {kInvalidRequest, "INVALID_REQUEST"},
+    {kPolicyViolation, "POLICY_VIOLATION"},
+    {kOutOfOrderSequenceNumber, "OUT_OF_ORDER_SEQUENCE_NUMBER"},
+    {kDuplicateSequenceNumber, "DUPLICATE_SEQUENCE_NUMBER"},
+    {kInvalidProducerEpoch, "INVALID_PRODUCER_EPOCH"},
+    {kTransactionalIdAuthorizationFailed, "TRANSACTIONAL_ID_AUTHORIZATION_FAILED"},
+    {kKafkaStorageError, "KAFKA_STORAGE_ERROR"},
+    {kUnknownProducerId, "UNKNOWN_PRODUCER_ID"},
+    {kFetchSessionIdNotFound, "FETCH_SESSION_ID_NOT_FOUND"},
+    {kInvalidFetchSessionEpoch, "INVALID_FETCH_SESSION_EPOCH"},
+    {kTopicDeletionDisabled, "TOPIC_DELETION_DISABLED"},
+    {kFencedLeaderEpoch, "FENCED_LEADER_EPOCH"},
+    {kUnknownLeaderEpoch, "UNKNOWN_LEADER_EPOCH"},
+    {kUnsupportedCompressionType, "UNSUPPORTED_COMPRESSION_TYPE"},
+    {kInvalidRecord, "INVALID_RECORD"},
+    {kUnknownTopicId, "UNKNOWN_TOPIC_ID"},
+};
+
+}  // namespace
+
+std::string_view error_name(KafkaError error) {
+  for (const NamedError& entry : kNames) {
+    if (entry.error == error) {
+      return entry.name;
+    }
+  }
+  return "UNLISTED_ERROR";
+}
+
+}  // namespace millrace::protocol

@@ -1,0 +1,21 @@
+sim_dep = declare_dependency(
+  dependencies: core_dep,
+  link_with: static_library(
+    'sim',
+    files(
+      'filesystem.cc',
+      'inode.cc',
+      'sim_disk.cc',
+      'sim_file.cc',
+      'sim_network.cc',
+      'sim_runtime.cc',
+      'sim_socket.cc',
+      'sparse_bytes.cc',
+      'stored_file.cc',
+      'world.cc',
+    ),
+    dependencies: core_dep,
+    # Its tests run for less time than optimising it would take.
+    override_options: ['optimization=0'],
+  ),
+)

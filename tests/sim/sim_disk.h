@@ -1,0 +1,31 @@
+#pragma once
+
+#include "core/io/disk.h"
+#include "tests/sim/filesystem.h"
+#include "tests/sim/world.h"
+
+namespace millrace::sim {
+
+class SimDisk final : public Disk {
+ public:
+  SimDisk(Actor& owner, Filesystem& files) : owner_(owner), files_(files) {}
+
+  Task<Result<std::unique_ptr<File>>> open(std::string path, OpenOptions options) override;
+  Task<Result<void>> make_directory(std::string path) override;
+  Task<Result<void>> sync_directory(std::string path) override;
+  Task<Result<std::vector<DirectoryEntry>>> list(std::string path) override;
+  Task<Result<void>> rename(std::string from, std::string to) override;
+  Task<Result<void>> remove_file(std::string path) override;
+  Task<Result<void>> remove_directory(std::string path) override;
+
+ private:
+  /// Announces an operation, and finishes when it is to take effect.
+  Task<Result<void>> perform(Operation::Kind kind, const std::string& path);
+
+  Task<Result<void>> remove(std::string path, bool directory);
+
+  Actor& owner_;
+  Filesystem& files_;
+};
+
+}  // namespace millrace::sim

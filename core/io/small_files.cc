@@ -3,7 +3,6 @@
 #include <array>
 
 namespace millrace {
-namespace {
 
 std::string parent_of(std::string_view path) {
   const size_t slash = path.rfind('/', path.find_last_not_of('/'));
@@ -12,8 +11,6 @@ std::string parent_of(std::string_view path) {
   }
   return std::string(path.substr(0, slash == 0 ? 1 : slash));
 }
-
-}  // namespace
 
 std::string join_path(std::string_view directory, std::string_view name) {
   return fmt::format("{}{}{}", directory, directory.ends_with('/') ? "" : "/", name);

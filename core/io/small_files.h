@@ -10,6 +10,7 @@ namespace millrace {
 constexpr size_t kSmallFileBytesMax = 256 * kMiB;
 
 std::string join_path(std::string_view directory, std::string_view name);
+std::string parent_of(std::string_view path);
 
 /// The whole of a file of up to kSmallFileBytesMax. kNotFound if it is missing.
 Task<Result<std::string>> read_file(Disk& disk, std::string path);

@@ -1,0 +1,1 @@
+engine_sources += files('file/file_metadata_store.cc')

@@ -56,6 +56,7 @@ class BatchHeader {
   [[nodiscard]] bool has_log_append_time() const { return (attributes() & 0x08) != 0; }
   [[nodiscard]] bool is_transactional() const { return (attributes() & 0x10) != 0; }
   [[nodiscard]] bool is_control() const { return (attributes() & 0x20) != 0; }
+  [[nodiscard]] bool has_delete_horizon() const { return (attributes() & 0x40) != 0; }
   [[nodiscard]] int32_t last_offset_delta() const {
     return get<int32_t>(batch_field::kLastOffsetDelta);
   }

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/base/result.h"
 
@@ -46,12 +49,24 @@ enum class Setting {
   kMinInsyncReplicas,
 };
 
+constexpr size_t kSettingCount = static_cast<size_t>(Setting::kMinInsyncReplicas) + 1;
+
 /// A topic's own settings, by their topic-level names.
 using TopicOverrides = std::map<std::string, std::string>;
 
-/// A checked value for every setting, at first its default.
+struct SettingValue {
+  std::string name;
+  std::string value;
+  friend bool operator==(const SettingValue&, const SettingValue&) = default;
+};
+
+struct SettingInfo;
+
+/// A checked value for every setting, at first its default. A copy allocates nothing.
 class Settings {
  public:
+  Settings();
+
   /// kInvalidSetting for an unknown name or a value out of range; nothing changes then.
   Result<void> set(std::string_view name, std::string_view value);
 
@@ -59,9 +74,24 @@ class Settings {
   [[nodiscard]] Result<Settings> for_topic(const TopicOverrides& overrides) const;
 
   /// In the unit that the setting's name gives.
-  [[nodiscard]] int64_t number(Setting setting) const;
-  [[nodiscard]] bool flag(Setting setting) const;
+  [[nodiscard]] int64_t number(Setting setting) const {
+    return numbers_[static_cast<size_t>(setting)];
+  }
+  [[nodiscard]] bool flag(Setting setting) const { return number(setting) != 0; }
+
+  /// Of a setting that is not a number. Good until the next set().
   [[nodiscard]] std::string_view text(Setting setting) const;
+
+  /// Every topic setting that for_topic() accepts, by its topic-level name.
+  [[nodiscard]] std::vector<SettingValue> topic_values() const;
+
+ private:
+  using Texts = std::array<std::string, kSettingCount>;
+
+  Result<void> assign(const SettingInfo& info, std::string_view name, std::string_view value);
+
+  std::array<int64_t, kSettingCount> numbers_{};  ///< For a choice, its place in the list.
+  std::shared_ptr<const Texts> texts_;            ///< Shared by copies, so never changed in place.
 };
 
 }  // namespace millrace

@@ -1,0 +1,198 @@
+#include "core/record/record_walker.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace millrace {
+namespace {
+
+constexpr int kVarintBytesMax = 5;
+constexpr int kVarlongBytesMax = 10;
+constexpr int64_t kNull = -1;
+
+int64_t unzigzag(uint64_t bits) {
+  return static_cast<int64_t>((bits >> 1) ^ -(bits & 1));
+}
+
+/// Reads from memory that may end too soon. Every method returns false if it cannot.
+struct Cursor {
+  const std::byte* at;
+  const std::byte* end;
+
+  template <int BytesMax = kVarintBytesMax>
+  [[gnu::always_inline]] bool read(int64_t& value) {
+    uint64_t bits = 0;
+#pragma GCC unroll 10
+    for (int index = 0; index < BytesMax; ++index) {
+      if (at == end) [[unlikely]] {
+        return false;
+      }
+      const auto byte = static_cast<uint64_t>(*at++);
+      bits |= (byte & 0x7f) << (7 * index);
+      if (byte < 0x80) {
+        value = unzigzag(bits);
+        return true;
+      }
+    }
+    return false;
+  }
+
+  [[gnu::always_inline]] bool skip_field(int64_t length_min) {
+    int64_t length = 0;
+    if (!read(length) || length < length_min || length > end - at) [[unlikely]] {
+      return false;
+    }
+    at += std::max<int64_t>(length, 0);
+    return true;
+  }
+
+  [[gnu::always_inline]] bool skip_headers() {
+    int64_t count = 0;
+    if (!read(count)) [[unlikely]] {
+      return false;
+    }
+    while (count > 0 && skip_field(0) && skip_field(kNull)) {
+      --count;
+    }
+    return count == 0;
+  }
+};
+
+}  // namespace
+
+inline void RecordWalker::count_record(RecordSummary& summary, int64_t time_delta,
+                                       int64_t offset_delta) const {
+  // The sum wraps, as it will in a consumer.
+  const Timestamp time{static_cast<int64_t>(static_cast<uint64_t>(base_time_.value) +
+                                            static_cast<uint64_t>(time_delta))};
+  if (time.value >= wanted_time_.value && summary.match.offset == kNoOffset) [[unlikely]] {
+    summary.match = {Offset{offset_delta}, time};
+  }
+  if (time != kNoTimestamp) {
+    summary.earliest.value = std::min(summary.earliest.value, time.value);
+  }
+  summary.latest.value = std::max(summary.latest.value, time.value);
+  summary.consecutive &= offset_delta == summary.count;
+  ++summary.count;
+}
+
+Result<void> RecordWalker::feed(Bytes piece) {
+  while (!piece.empty()) {
+    if (skip_ > 0) {
+      const int64_t skipped = std::min(skip_, std::ssize(piece));
+      skip_ -= skipped;
+      piece = piece.subspan(skipped);
+      continue;
+    }
+    if (between_records()) {
+      piece = take_whole_records(piece);
+      if (piece.empty()) {
+        break;
+      }
+    }
+    if (!take_byte(static_cast<uint8_t>(piece.front()))) {
+      return make_error(ErrorCode::kInvalidRecord,
+                        "record {} of the batch is malformed: its fields do not fit its length",
+                        summary_.count);
+    }
+    piece = piece.subspan(1);
+  }
+  return {};
+}
+
+Result<void> RecordWalker::finish() const {
+  if (!between_records()) {
+    return make_error(ErrorCode::kInvalidRecord, "the batch ends in the middle of a record");
+  }
+  return {};
+}
+
+// The hot path. It stops before a record that is cut or malformed, and leaves it to take_byte().
+Bytes RecordWalker::take_whole_records(Bytes piece) {
+  RecordSummary summary = summary_;  // A local stays in registers; a member might alias the bytes.
+  const std::byte* next = piece.data();
+  const std::byte* const end = next + piece.size();
+  while (true) {
+    Cursor cursor{next, end};
+    int64_t length = 0;
+    if (!cursor.read(length) || length < 1 || length > end - cursor.at) {
+      break;
+    }
+    cursor = {cursor.at + 1, cursor.at + length};  // Past the attributes.
+
+    int64_t time_delta = 0;
+    int64_t offset_delta = 0;
+    const bool sound = cursor.read<kVarlongBytesMax>(time_delta) && cursor.read(offset_delta) &&
+                       cursor.skip_field(kNull) && cursor.skip_field(kNull) &&
+                       cursor.skip_headers() && cursor.at == cursor.end;
+    if (!sound) [[unlikely]] {
+      break;
+    }
+    count_record(summary, time_delta, offset_delta);
+    next = cursor.end;
+  }
+  summary_ = summary;
+  return {next, end};
+}
+
+bool RecordWalker::take_byte(uint8_t byte) {
+  if (field_ != Field::kLength && --record_left_ < 0) {
+    return false;
+  }
+  varint_bits_ |= (uint64_t{byte} & 0x7f) << (7 * varint_bytes_);
+  if (byte >= 0x80 && field_ != Field::kAttributes) {
+    return ++varint_bytes_ < (field_ == Field::kTimeDelta ? kVarlongBytesMax : kVarintBytesMax);
+  }
+  varint_bytes_ = 0;
+  return take_field(unzigzag(std::exchange(varint_bits_, 0)));
+}
+
+bool RecordWalker::take_field(int64_t value) {
+  switch (field_) {
+    case Field::kLength:
+      record_left_ = value;
+      return value > 0 && value <= INT32_MAX && skip_then(0, Field::kAttributes);
+    case Field::kAttributes:
+      return skip_then(0, Field::kTimeDelta);
+    case Field::kTimeDelta:
+      time_delta_ = value;
+      return skip_then(0, Field::kOffsetDelta);
+    case Field::kOffsetDelta:
+      offset_delta_ = value;
+      return skip_then(0, Field::kKeyLength);
+    case Field::kKeyLength:
+      return skip_then(value, Field::kValueLength);
+    case Field::kValueLength:
+      return skip_then(value, Field::kHeaderCount);
+    case Field::kHeaderCount:
+      headers_left_ = value;
+      return value >= 0 && next_header();
+    case Field::kHeaderKeyLength:
+      return value != kNull && skip_then(value, Field::kHeaderValueLength);
+    case Field::kHeaderValueLength:
+      return skip_then(value, Field::kHeaderKeyLength) && next_header();
+  }
+  return false;
+}
+
+bool RecordWalker::skip_then(int64_t length, Field next) {
+  skip_ = std::max<int64_t>(length, 0);
+  record_left_ -= skip_;
+  field_ = next;
+  return length >= kNull && record_left_ >= 0;
+}
+
+bool RecordWalker::next_header() {
+  if (headers_left_-- > 0) {
+    field_ = Field::kHeaderKeyLength;
+    return true;
+  }
+  if (record_left_ != 0) {
+    return false;
+  }
+  field_ = Field::kLength;
+  count_record(summary_, time_delta_, offset_delta_);
+  return true;
+}
+
+}  // namespace millrace

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "core/base/result.h"
+
+namespace millrace {
+
+struct HostPort {
+  std::string host;  ///< A name or an address, IPv6 without brackets. Empty means every interface.
+  uint16_t port = 0;
+
+  /// Whether the host stands for every interface, and so names none.
+  [[nodiscard]] bool is_wildcard() const;
+
+  friend bool operator==(const HostPort&, const HostPort&) = default;
+};
+
+/// `HOST:PORT`, `[IPV6]:PORT` or `:PORT`. Fails with kInvalidArgument.
+Result<HostPort> parse_host_port(std::string_view text);
+
+/// The same, with or without `PLAINTEXT://` in front.
+Result<HostPort> parse_listener(std::string_view text);
+
+}  // namespace millrace

@@ -26,6 +26,15 @@ subdir('broker')
 subdir('bench')
 subdir('cli')
 
+executable(
+  'millrace',
+  cli_sources,
+  cpp_args: '-DMILLRACE_VERSION="@0@"'.format(meson.project_version()),
+  dependencies: cli_libraries,
+  build_by_default: false,
+  install: true,
+)
+
 if get_option('tests')
   subdir('tests')
 endif

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdio>
+#include <string_view>
+
+#include "core/base/logger.h"
+
+namespace millrace {
+
+constexpr int kExitSuccess = 0;
+constexpr int kExitFailure = 1;
+constexpr int kExitUsage = 2;
+
+/// Prints `message` as one line on stderr, and returns `exit_code`.
+[[nodiscard]] inline int fail(int exit_code, std::string_view message) {
+  std::fprintf(stderr, "error: %s\n", printable(message).c_str());
+  return exit_code;
+}
+
+}  // namespace millrace

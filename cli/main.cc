@@ -1,0 +1,48 @@
+#include <CLI/CLI.hpp>
+
+#include <cstdio>
+
+#include "cli/exit_status.h"
+#include "cli/serve_command.h"
+#include "core/settings/reference.h"
+
+namespace millrace {
+namespace {
+
+void add_settings_command(CLI::App& app) {
+  app.add_subcommand("settings", "Print the reference page of the settings, in Markdown")
+      ->footer("Example:\n  millrace settings | grep segment")
+      ->callback([] { std::fputs(settings_page().c_str(), stdout); });
+}
+
+int run(int argument_count, char** arguments) {
+  CLI::App app("A durable partitioned log that speaks Kafka's protocol.", "millrace");
+  app.set_version_flag("--version", "millrace " MILLRACE_VERSION);
+  app.footer("Example:\n  millrace serve --data-dir /var/lib/millrace --listen 127.0.0.1:9092");
+  app.require_subcommand(0, 1);
+
+  // The chosen command runs inside parse(), and leaves its verdict here.
+  int exit_code = kExitSuccess;
+  add_serve_command(app, exit_code);
+  add_settings_command(app);
+
+  try {
+    app.parse(argument_count, arguments);
+  } catch (const CLI::Success& help_or_version) {
+    return app.exit(help_or_version);
+  } catch (const CLI::ParseError& error) {
+    return fail(kExitUsage, fmt::format("{}; see --help", error.what()));
+  }
+  if (app.get_subcommands().empty()) {
+    std::fputs(app.help().c_str(), stderr);
+    return kExitUsage;
+  }
+  return exit_code;
+}
+
+}  // namespace
+}  // namespace millrace
+
+int main(int argument_count, char** arguments) {
+  return millrace::run(argument_count, arguments);
+}

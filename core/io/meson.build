@@ -1,1 +1,2 @@
 core_sources += files('small_files.cc')
+subdir('uring')

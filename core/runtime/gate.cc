@@ -3,10 +3,8 @@
 namespace millrace {
 
 Detached Gate::spawn(Task<> task) {
-  ++running_;
+  const Hold hold(*this);
   co_await task;
-  --running_;
-  changed_.notify();
 }
 
 Task<> Gate::below(size_t limit) {

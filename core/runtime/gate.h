@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <utility>
 
 #include "core/runtime/signal.h"
 #include "core/runtime/task.h"
@@ -10,6 +11,23 @@ namespace millrace {
 /// Runs tasks in the background, and lets their owner wait for them before it goes away.
 class Gate {
  public:
+  /// Counts as a running task for as long as it lives.
+  class Hold {
+   public:
+    explicit Hold(Gate& gate) : gate_(&gate) { ++gate.running_; }
+    Hold(Hold&& other) noexcept : gate_(std::exchange(other.gate_, nullptr)) {}
+    Hold& operator=(Hold&&) = delete;
+    ~Hold() {
+      if (gate_ != nullptr) {
+        --gate_->running_;
+        gate_->changed_.notify();
+      }
+    }
+
+   private:
+    Gate* gate_;
+  };
+
   explicit Gate(Scheduler& scheduler) : changed_(scheduler) {}
   ~Gate() { MR_ASSERT(running_ == 0); }
 

@@ -1,0 +1,41 @@
+#include "core/io/uring/pipe_pool.h"
+
+#include <fcntl.h>
+
+#include <array>
+#include <cerrno>
+
+#include "core/base/bytes.h"
+
+namespace millrace {
+namespace {
+
+// An ordinary user gets 64 MiB of pipes in all. Beyond that new ones are small, but work.
+constexpr int kPipeBytes = kMiB;
+constexpr size_t kIdleMax = 4;
+
+}  // namespace
+
+Result<Pipe> PipePool::take() {
+  if (!idle_.empty()) {
+    Pipe pipe = std::move(idle_.back());
+    idle_.pop_back();
+    return pipe;
+  }
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) {
+    return system_error(errno, "cannot make a pipe to splice through");
+  }
+  ::fcntl(ends[0], F_SETPIPE_SZ, kPipeBytes);
+  return Pipe{.read_end = Descriptor(ends[0]),
+              .write_end = Descriptor(ends[1]),
+              .capacity = static_cast<size_t>(::fcntl(ends[0], F_GETPIPE_SZ))};
+}
+
+void PipePool::give_back(Pipe pipe) {
+  if (idle_.size() < kIdleMax && pipe.capacity == kPipeBytes) {
+    idle_.push_back(std::move(pipe));
+  }
+}
+
+}  // namespace millrace

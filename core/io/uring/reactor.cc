@@ -1,0 +1,98 @@
+#include "core/io/uring/reactor.h"
+
+#include <sched.h>
+#include <sys/eventfd.h>
+#include <sys/prctl.h>
+
+#include <algorithm>
+#include <cerrno>
+
+namespace millrace {
+
+Result<std::unique_ptr<Reactor>> Reactor::create(const Options& options, Mesh& mesh,
+                                                 const Logger& logger) {
+  ::prctl(PR_SET_NAME, fmt::format("shard-{}", options.id.value).c_str());
+  ::prctl(PR_SET_TIMERSLACK, 1);  // Otherwise every timer may fire 50 microseconds late.
+  cpu_set_t cpus{};
+  CPU_SET(options.cpu, &cpus);
+  if (::sched_setaffinity(0, sizeof(cpus), &cpus) != 0) {
+    return make_error(ErrorCode::kInvalidArgument,
+                      "this process may not run on CPU {}; leave it out of --cpus", options.cpu);
+  }
+
+  auto ring = Ring::create(options.worker_cpus);
+  MR_TRY(ring);
+  Descriptor event(::eventfd(0, EFD_CLOEXEC));
+  if (!event.valid()) {
+    return system_error(errno, "cannot make an eventfd");
+  }
+  return std::unique_ptr<Reactor>(
+      new Reactor(options, std::move(*ring), std::move(event), mesh, logger));
+}
+
+Reactor::Reactor(const Options& options, std::unique_ptr<Ring> ring, Descriptor event, Mesh& mesh,
+                 const Logger& logger)
+    : spin_(options.spin),
+      ring_(std::move(ring)),
+      mailbox_(mesh, options.id, metrics_),
+      buffers_(options.memory_bytes),
+      blocking_(*ring_, scheduler_, std::move(event)),
+      context_{.id = options.id,
+               .scheduler = scheduler_,
+               .mailbox = mailbox_,
+               .buffers = buffers_,
+               .clock = clock_,
+               .random = random_,
+               .disk = disk_,
+               .network = network_,
+               .metrics = metrics_,
+               .logger = logger} {}
+
+void Reactor::run(std::span<const std::unique_ptr<Reactor>> peers) {
+  while (!stopping_) {
+    await_work();
+    ring_->deliver();
+    mailbox_.deliver();
+    scheduler_.run();
+    for (const ShardId id : mailbox_.flush()) {
+      Reactor& peer = *peers[id.value];
+      if (peer.asleep_.load() && peer.asleep_.exchange(false)) {
+        ring_->launch(io_uring_prep_msg_ring, peer.ring_->descriptor(), 0U, __u64{0}, 0U);
+      }
+    }
+  }
+  ring_->poll();
+}
+
+void Reactor::await_work() {
+  const Instant deadline = scheduler_.next_deadline();
+  const bool busy =
+      deadline == Instant::min() || mailbox_.has_backlog() || ring_->has_completions() ||
+      (spin_ > Duration::zero() && spin_until(std::min(deadline, clock_.now() + spin_)));
+  if (busy) {
+    ring_->poll();
+    return;
+  }
+
+  asleep_.store(true);
+  if (mailbox_.has_arrivals()) {
+    ring_->poll();
+  } else if (deadline == kNever) {
+    ring_->wait(Duration::max());
+  } else {
+    ring_->wait(std::max(deadline - clock_.now(), Duration::zero()));
+  }
+  asleep_.store(false, std::memory_order_relaxed);
+}
+
+bool Reactor::spin_until(Instant limit) {
+  ring_->poll();
+  while (!ring_->has_completions() && !mailbox_.has_arrivals()) {
+    if (clock_.now() >= limit) {
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace millrace

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "core/io/disk.h"
+#include "core/io/uring/blocking_calls.h"
+#include "core/io/uring/ring.h"
+
+namespace millrace {
+
+class UringDisk final : public Disk {
+ public:
+  UringDisk(Ring& ring, BlockingCalls& blocking) : ring_(ring), blocking_(blocking) {}
+
+  Task<Result<std::unique_ptr<File>>> open(std::string path, OpenOptions options) override;
+  Task<Result<void>> make_directory(std::string path) override;
+  Task<Result<void>> sync_directory(std::string path) override;
+  Task<Result<std::vector<DirectoryEntry>>> list(std::string path) override;
+  Task<Result<void>> rename(std::string from, std::string to) override;
+  Task<Result<void>> remove_file(std::string path) override;
+  Task<Result<void>> remove_directory(std::string path) override;
+
+ private:
+  Task<Result<int>> open_descriptor(const std::string& path, int flags);
+  Task<Result<void>> unlink(std::string path, int flags);
+
+  Ring& ring_;
+  BlockingCalls& blocking_;
+};
+
+}  // namespace millrace

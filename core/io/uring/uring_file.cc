@@ -1,0 +1,125 @@
+#include "core/io/uring/uring_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+
+#include "core/io/uring/io_vectors.h"
+
+namespace millrace {
+
+UringFile::~UringFile() {
+  if (locked_) {
+    ::close(descriptor_);  // The next owner may be asking already.
+    return;
+  }
+  // On a worker, since the last close of a deleted file frees all its blocks.
+  ring_.launch([this](io_uring_sqe* sqe) {
+    io_uring_prep_close(sqe, descriptor_);
+    io_uring_sqe_set_flags(sqe, IOSQE_ASYNC);
+  });
+}
+
+Error UringFile::error(int errno_value, std::string_view verb) const {
+  return system_error(errno_value, fmt::format("cannot {} {}", verb, path_));
+}
+
+Result<void> UringFile::outcome(int result, std::string_view verb) const {
+  return result < 0 ? error(-result, verb) : Result<void>{};
+}
+
+Task<Result<size_t>> UringFile::read_at(uint64_t position, MutableBytes into) {
+  size_t done = 0;
+  while (done < into.size()) {
+    Operation read(ring_);
+    io_uring_prep_read(read.sqe(), descriptor_, into.data() + done,
+                       static_cast<unsigned>(std::min(into.size() - done, kGiB)), position + done);
+    const int count = co_await read;
+    MR_CO_TRY(outcome(count, "read"));
+    done += count;
+    if (count == 0 || (direct_ && count % kBlockBytes != 0)) {
+      break;
+    }
+  }
+  co_return done;
+}
+
+Task<Result<void>> UringFile::write_at(uint64_t position, std::span<const Bytes> parts, Sync sync) {
+  IoVectors vectors(parts);
+  while (!vectors.done()) {
+    const std::span<iovec> next = vectors.next();
+    Operation write(ring_);
+    io_uring_prep_writev2(write.sqe(), descriptor_, next.data(), static_cast<unsigned>(next.size()),
+                          position, sync == Sync::kYes ? RWF_DSYNC : 0);
+    const int count = co_await write;
+    MR_CO_TRY(outcome(count == 0 ? -EIO : count, "write"));
+    position += count;
+    vectors.advance(count);
+  }
+  co_return Result<void>{};
+}
+
+Task<Result<void>> UringFile::sync() {
+  Operation sync(ring_);
+  io_uring_prep_fsync(sync.sqe(), descriptor_, IORING_FSYNC_DATASYNC);
+  const int result = co_await sync;
+  co_return outcome(result, "sync");
+}
+
+Task<Result<void>> UringFile::allocate(uint64_t position, uint64_t length) {
+  Operation allocate(ring_);
+  io_uring_prep_fallocate(allocate.sqe(), descriptor_, 0, static_cast<off_t>(position),
+                          static_cast<off_t>(length));
+  const int result = co_await allocate;
+  co_return outcome(result, "reserve space for");
+}
+
+Task<Result<void>> UringFile::truncate(uint64_t size) {
+  int result = 0;
+  const std::function<void()> call = [&] {
+    result = ::ftruncate(descriptor_, static_cast<off_t>(size)) == 0 ? 0 : -errno;
+  };
+  co_await blocking_.run(call);
+  co_return outcome(result, "truncate");
+}
+
+Task<Result<uint64_t>> UringFile::size() {
+  struct statx status{};
+  Operation stat(ring_);
+  io_uring_prep_statx(stat.sqe(), descriptor_, "", AT_EMPTY_PATH, STATX_SIZE, &status);
+  const int result = co_await stat;
+  MR_CO_TRY(outcome(result, "examine"));
+  co_return status.stx_size;
+}
+
+void UringFile::read_ahead(uint64_t position, uint32_t length) {
+  // The kernel reads no more for one piece of advice than the device's read-ahead limit or its
+  // largest request, and few devices have both below this.
+  constexpr uint32_t kStepBytes = 512 * kKiB;
+  for (uint32_t done = 0; done < length; done += kStepBytes) {
+    ring_.launch(io_uring_prep_fadvise, descriptor_, position + done,
+                 std::min(kStepBytes, length - done), POSIX_FADV_WILLNEED);
+  }
+}
+
+Task<Result<void>> UringFile::drop_cache() {
+  return advise(POSIX_FADV_DONTNEED);
+}
+
+Task<Result<void>> UringFile::advise(int advice) {
+  Operation advise(ring_);
+  io_uring_prep_fadvise(advise.sqe(), descriptor_, 0, 0, advice);
+  const int result = co_await advise;
+  co_return outcome(result, "advise the kernel on");
+}
+
+Result<void> UringFile::try_lock() {
+  // Unlike flock(), this kind excludes the locks that Java takes.
+  struct flock whole{};
+  whole.l_type = F_WRLCK;
+  locked_ = ::fcntl(descriptor_, F_OFD_SETLK, &whole) == 0;
+  return outcome(locked_ ? 0 : -errno, "lock");
+}
+
+}  // namespace millrace

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/io/disk.h"
+#include "core/io/uring/blocking_calls.h"
+#include "core/io/uring/ring.h"
+
+namespace millrace {
+
+class UringFile final : public File {
+ public:
+  UringFile(Ring& ring, BlockingCalls& blocking, int descriptor, std::string path, bool direct)
+      : ring_(ring),
+        blocking_(blocking),
+        descriptor_(descriptor),
+        path_(std::move(path)),
+        direct_(direct) {}
+  UringFile(const UringFile&) = delete;
+  UringFile& operator=(const UringFile&) = delete;
+  ~UringFile() override;
+
+  /// Any shard may call these two.
+  [[nodiscard]] int descriptor() const { return descriptor_; }
+  [[nodiscard]] Error error(int errno_value, std::string_view verb) const;
+
+  Task<Result<size_t>> read_at(uint64_t position, MutableBytes into) override;
+  Task<Result<void>> write_at(uint64_t position, std::span<const Bytes> parts, Sync sync) override;
+  Task<Result<void>> sync() override;
+  Task<Result<void>> allocate(uint64_t position, uint64_t length) override;
+  Task<Result<void>> truncate(uint64_t size) override;
+  Task<Result<uint64_t>> size() override;
+  void read_ahead(uint64_t position, uint32_t length) override;
+  Task<Result<void>> drop_cache() override;
+  Result<void> try_lock() override;
+
+  /// posix_fadvise() for the whole file.
+  Task<Result<void>> advise(int advice);
+
+ private:
+  [[nodiscard]] Result<void> outcome(int result, std::string_view verb) const;
+
+  Ring& ring_;
+  BlockingCalls& blocking_;
+  int descriptor_;
+  std::string path_;
+  bool direct_;
+  bool locked_ = false;
+};
+
+}  // namespace millrace

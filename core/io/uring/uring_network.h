@@ -1,0 +1,27 @@
+#pragma once
+
+#include "core/base/metrics.h"
+#include "core/io/network.h"
+#include "core/io/uring/blocking_calls.h"
+#include "core/io/uring/pipe_pool.h"
+#include "core/io/uring/ring.h"
+
+namespace millrace {
+
+class UringNetwork final : public Network {
+ public:
+  UringNetwork(Ring& ring, BlockingCalls& blocking, Metrics& metrics)
+      : ring_(ring), blocking_(blocking), metrics_(metrics) {}
+
+  Task<Result<std::unique_ptr<Listener>>> listen(Endpoint endpoint, int backlog) override;
+  Task<Result<std::unique_ptr<Socket>>> connect(Endpoint endpoint) override;
+  std::unique_ptr<Socket> adopt(Accepted connection) override;
+
+ private:
+  Ring& ring_;
+  BlockingCalls& blocking_;
+  Metrics& metrics_;
+  PipePool pipes_;
+};
+
+}  // namespace millrace

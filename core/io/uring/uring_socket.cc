@@ -1,0 +1,144 @@
+#include "core/io/uring/uring_socket.h"
+
+#include <fcntl.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <cerrno>
+
+#include "core/io/uring/io_vectors.h"
+#include "core/io/uring/uring_file.h"
+
+namespace millrace {
+namespace {
+
+constexpr int64_t kNoPosition = -1;
+
+Endpoint endpoint_from(decltype(::getsockname) query, int socket) {
+  sockaddr_in6 address{};  // Large enough for IPv4, which keeps its port in the same place.
+  socklen_t length = sizeof(address);
+  std::array<char, NI_MAXHOST> host{};
+  if (query(socket, reinterpret_cast<sockaddr*>(&address), &length) == 0) {
+    ::getnameinfo(reinterpret_cast<sockaddr*>(&address), length, host.data(), host.size(), nullptr,
+                  0, NI_NUMERICHOST);
+  }
+  return {.host = host.data(), .port = ntohs(address.sin6_port)};
+}
+
+}  // namespace
+
+Endpoint local_endpoint(int socket) {
+  return endpoint_from(::getsockname, socket);
+}
+
+UringSocket::UringSocket(Ring& ring, PipePool& pipes, Metrics& metrics, Descriptor socket)
+    : ring_(ring),
+      pipes_(pipes),
+      metrics_(metrics),
+      socket_(std::move(socket)),
+      peer_(endpoint_from(::getpeername, socket_.get())) {
+  const int on = 1;
+  ::setsockopt(socket_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+  ::setsockopt(socket_.get(), SOL_SOCKET, SO_KEEPALIVE, &on, sizeof(on));
+}
+
+Task<Result<size_t>> UringSocket::receive(MutableBytes into) {
+  while (true) {
+    Operation receive(ring_);
+    io_uring_prep_recv(receive.sqe(), socket_.get(), into.data(), std::min(into.size(), kGiB), 0);
+    if (drained_) {
+      receive.sqe()->ioprio |= IORING_RECVSEND_POLL_FIRST;  // Spares an attempt that would fail.
+    }
+    const int count = co_await receive;
+    if (count >= 0) {
+      drained_ = static_cast<size_t>(count) < into.size();
+      co_return static_cast<size_t>(count);
+    }
+    if (count != -EAGAIN) {
+      co_return system_error(-count, "cannot receive");
+    }
+    co_await until_ready(POLLIN);
+  }
+}
+
+Task<Result<void>> UringSocket::send(std::span<const Bytes> parts, bool more) {
+  IoVectors vectors(parts);
+  while (!vectors.done()) {
+    const std::span<iovec> next = vectors.next();
+    const int flags = MSG_NOSIGNAL | (more || !vectors.next_is_last() ? MSG_MORE : 0);
+    const msghdr message{.msg_iov = next.data(), .msg_iovlen = next.size()};
+    Operation send(ring_);
+    if (next.size() == 1) {
+      io_uring_prep_send(send.sqe(), socket_.get(), next[0].iov_base, next[0].iov_len, flags);
+    } else {
+      io_uring_prep_sendmsg(send.sqe(), socket_.get(), &message, flags);
+    }
+    const int count = co_await send;
+    if (count == -EAGAIN) {
+      co_await until_ready(POLLOUT);
+    } else if (count < 0) {
+      co_return system_error(-count, "cannot send");
+    } else {
+      vectors.advance(count);
+    }
+  }
+  co_return Result<void>{};
+}
+
+Task<Result<void>> UringSocket::send_file(File& file, uint64_t position, size_t length) {
+  const auto& source = dynamic_cast<const UringFile&>(file);
+  auto pipe = pipes_.take();
+  MR_CO_TRY(pipe);
+  while (length > 0) {
+    Operation fill(ring_);
+    io_uring_prep_splice(fill.sqe(), source.descriptor(), static_cast<int64_t>(position),
+                         pipe->write_end.get(), kNoPosition,
+                         static_cast<unsigned>(std::min(length, pipe->capacity)), 0);
+    const int count = co_await fill;
+    if (count <= 0) {
+      co_return source.error(count == 0 ? ENODATA : -count, "splice from");
+    }
+    position += count;
+    length -= count;
+    MR_CO_TRY(co_await drain(*pipe, count, length > 0));
+  }
+  pipes_.give_back(std::move(*pipe));
+  co_return Result<void>{};
+}
+
+Task<Result<void>> UringSocket::drain(const Pipe& pipe, size_t length, bool more) {
+  while (length > 0) {
+    Operation splice(ring_);
+    io_uring_prep_splice(splice.sqe(), pipe.read_end.get(), kNoPosition, socket_.get(), kNoPosition,
+                         static_cast<unsigned>(length), more ? SPLICE_F_MORE : 0);
+    const int count = co_await splice;
+    if (count == -EAGAIN) {
+      co_await until_ready(POLLOUT);
+    } else if (count <= 0) {
+      co_return system_error(count == 0 ? EPIPE : -count, "cannot send");
+    } else {
+      length -= count;
+      metrics_.read_splice_bytes.add(count);
+    }
+  }
+  co_return Result<void>{};
+}
+
+Task<> UringSocket::until_ready(unsigned events) {
+  Operation poll(ring_);
+  io_uring_prep_poll_add(poll.sqe(), socket_.get(), events);
+  const int ready = co_await poll;
+  if (ready < 0) {
+    shutdown();  // So that the caller's next attempt fails, instead of coming back here.
+  }
+}
+
+void UringSocket::shutdown() {
+  ::shutdown(socket_.get(), SHUT_RDWR);
+}
+
+}  // namespace millrace

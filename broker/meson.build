@@ -1,1 +1,30 @@
 subdir('protocol')
+
+broker_libraries = [protocol_dep, engine_dep, dependency('cpp-httplib')]
+
+broker_dep = declare_dependency(
+  dependencies: broker_libraries,
+  link_with: static_library(
+    'broker',
+    files(
+      'handlers/api_versions.cc',
+      'handlers/create_topics.cc',
+      'handlers/delete_topics.cc',
+      'handlers/errors.cc',
+      'handlers/exchange.cc',
+      'handlers/fetch.cc',
+      'handlers/find_coordinator.cc',
+      'handlers/init_producer_id.cc',
+      'handlers/list_offsets.cc',
+      'handlers/metadata.cc',
+      'handlers/produce.cc',
+      'metrics/metrics_server.cc',
+      'server/broker.cc',
+      'server/connection.cc',
+      'server/frame_reader.cc',
+      'server/reply_sender.cc',
+      'server/shard_server.cc',
+    ),
+    dependencies: broker_libraries,
+  ),
+)

@@ -1,0 +1,148 @@
+#include <deque>
+#include <map>
+#include <utility>
+
+#include "broker/handlers/errors.h"
+#include "broker/handlers/handler.h"
+
+namespace millrace {
+namespace {
+
+using protocol::CreateTopicsRequest;
+using protocol::CreateTopicsResponse;
+using Wanted = CreateTopicsRequest::Topic;
+
+constexpr int32_t kUseDefault = -1;
+constexpr int8_t kSetOnTopic = 1;
+constexpr int8_t kInherited = 5;
+
+std::optional<Refusal> check_assignments(const Wanted& wanted, NodeId node) {
+  if (wanted.partition_count != kUseDefault || wanted.replication_factor != kUseDefault) {
+    return Refusal{KafkaError::kInvalidRequest,
+                   "give either a replica assignment or the counts of partitions and replicas"};
+  }
+  std::vector<bool> seen(wanted.assignments.size());
+  for (const Wanted::Assignment& assignment : wanted.assignments) {
+    const auto index = static_cast<size_t>(assignment.index);
+    if (index >= seen.size() || seen[index]) {
+      return Refusal{KafkaError::kInvalidReplicaAssignment,
+                     "number the partitions from 0, without gaps or repeats"};
+    }
+    seen[index] = true;
+    if (assignment.replicas.size() != 1 || assignment.replicas[0] != node.value) {
+      return Refusal{KafkaError::kInvalidReplicaAssignment,
+                     fmt::format("assign partition {} to node {} alone: it is the only one", index,
+                                 node.value)};
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Refusal> check_replication(int16_t factor) {
+  if (factor != 1 && factor != kUseDefault) {
+    return Refusal{
+        KafkaError::kInvalidReplicationFactor,
+        fmt::format("the replication factor is {}, but there is one node; use 1", factor)};
+  }
+  return std::nullopt;
+}
+
+std::optional<Refusal> check(const Wanted& wanted, NodeId node) {
+  for (const Wanted::Config& config : wanted.configs) {
+    if (!config.value) {
+      return Refusal{KafkaError::kInvalidConfig,
+                     fmt::format("{} is null; give it a value or leave it out", config.name)};
+    }
+  }
+  return wanted.assignments.empty() ? check_replication(wanted.replication_factor)
+                                    : check_assignments(wanted, node);
+}
+
+TopicSpec spec_for(const Wanted& wanted, const Settings& settings) {
+  TopicSpec spec{.name = std::string(wanted.name), .partition_count = wanted.partition_count};
+  if (!wanted.assignments.empty()) {
+    spec.partition_count = static_cast<int32_t>(wanted.assignments.size());
+  } else if (wanted.partition_count == kUseDefault) {
+    spec.partition_count = static_cast<int32_t>(settings.number(Setting::kNumPartitions));
+  }
+  for (const Wanted::Config& config : wanted.configs) {
+    spec.overrides[std::string(config.name)] = *config.value;
+  }
+  return spec;
+}
+
+/// A response, and the text that it points to.
+class Report {
+ public:
+  void refused(std::string_view name, Refusal refusal) {
+    response_.topics.add() = {
+        .name = name, .error = refusal.error, .message = keep(std::move(refusal.message))};
+  }
+
+  void created(std::string_view name, const Topic& topic) {
+    CreateTopicsResponse::Topic& answer = response_.topics.add();
+    answer.name = name;
+    answer.id = topic.id;
+    answer.partition_count = static_cast<int32_t>(topic.partitions.size());
+    answer.replication_factor = 1;
+    for (const SettingValue& setting : topic.settings.topic_values()) {
+      const bool own = topic.overrides.contains(setting.name);
+      answer.configs.add() = {.name = keep(setting.name),
+                              .value = keep(setting.value),
+                              .source = own ? kSetOnTopic : kInherited};
+    }
+  }
+
+  [[nodiscard]] const CreateTopicsResponse& response() const { return response_; }
+
+ private:
+  std::string_view keep(std::string text) { return texts_.emplace_back(std::move(text)); }
+
+  CreateTopicsResponse response_;
+  std::deque<std::string> texts_;
+};
+
+class CreateTopics final : public ExchangeOf<CreateTopicsRequest> {
+ public:
+  Task<> start(Buffer /*frame*/) override {
+    std::map<std::string_view, size_t> mentions;
+    for (const Wanted& wanted : request().topics) {
+      ++mentions[wanted.name];
+    }
+    Report report;
+    for (const Wanted& wanted : request().topics) {
+      // A name gets one answer, however often it is given.
+      const size_t count = std::exchange(mentions[wanted.name], 0);
+      if (count == 1) {
+        co_await create(wanted, report);
+      } else if (count > 1) {
+        report.refused(wanted.name, {KafkaError::kInvalidRequest, "the topic is named twice"});
+      }
+    }
+    respond(report.response(), version());
+  }
+
+ private:
+  Task<> create(const Wanted& wanted, Report& report) {
+    if (const std::optional<Refusal> refusal = check(wanted, session().port.catalog().node_id)) {
+      report.refused(wanted.name, *refusal);
+      co_return;
+    }
+    const TopicSpec spec = spec_for(wanted, session().settings);
+    const auto topic = co_await session().port.create_topic(spec, request().validate_only);
+    if (topic) {
+      report.created(wanted.name, **topic);
+    } else {
+      report.refused(wanted.name, topic_refusal(topic.error()));
+    }
+  }
+};
+
+}  // namespace
+
+constinit const Handler kCreateTopicsHandler{
+    .api = CreateTopicsRequest::kApi,
+    .make = make_exchange<CreateTopics>,
+};
+
+}  // namespace millrace

@@ -1,0 +1,98 @@
+#include <deque>
+#include <map>
+#include <utility>
+
+#include "broker/handlers/errors.h"
+#include "broker/handlers/handler.h"
+
+namespace millrace {
+namespace {
+
+using protocol::DeleteTopicsRequest;
+
+constexpr int16_t kFirstVersionWithDisabledError = 3;
+
+class DeleteTopics final : public ExchangeOf<DeleteTopicsRequest> {
+ public:
+  Task<> start(Buffer /*frame*/) override {
+    std::map<std::pair<protocol::NullableString, Uuid>, size_t> mentions;
+    for (const std::string_view name : request().names) {
+      ++mentions[{name, Uuid{}}];
+    }
+    for (const DeleteTopicsRequest::Topic& topic : request().topics) {
+      ++mentions[{topic.name, topic.id}];
+    }
+
+    Response response;
+    std::deque<Outcome> outcomes;  // The response points into these.
+    for (const auto& [key, count] : mentions) {
+      Outcome& outcome = outcomes.emplace_back();
+      outcome.name = key.first;
+      outcome.id = key.second;
+      outcome.refusal = resolve(outcome, count);
+      if (!outcome.refusal) {
+        co_await remove(outcome);
+      }
+      report(outcome, response.topics.add());
+    }
+    respond(response, version());
+  }
+
+ private:
+  struct Outcome {
+    std::optional<std::string> name;
+    Uuid id;
+    std::optional<Refusal> refusal;
+  };
+
+  /// Completes the name from the id, or the id from the name.
+  std::optional<Refusal> resolve(Outcome& outcome, size_t mentions) const {
+    if (!session().settings.flag(Setting::kDeleteTopicEnable)) {
+      return Refusal{version() < kFirstVersionWithDisabledError
+                         ? KafkaError::kInvalidRequest
+                         : KafkaError::kTopicDeletionDisabled,
+                     "the broker runs with delete.topic.enable=false"};
+    }
+    if (outcome.name.has_value() == (outcome.id != Uuid{})) {
+      return Refusal{KafkaError::kInvalidRequest, "give either the topic's name or its id"};
+    }
+    if (mentions > 1) {
+      return Refusal{KafkaError::kInvalidRequest, "the topic is named twice"};
+    }
+    const Catalog& catalog = session().port.catalog();
+    const Topic* topic = outcome.name ? catalog.find(*outcome.name) : catalog.find(outcome.id);
+    if (topic == nullptr) {
+      return Refusal{
+          outcome.name ? KafkaError::kUnknownTopicOrPartition : KafkaError::kUnknownTopicId,
+          "there is no such topic"};
+    }
+    outcome.name = topic->name;
+    outcome.id = topic->id;
+    return std::nullopt;
+  }
+
+  Task<> remove(Outcome& outcome) {
+    const Result<void> removed = co_await session().port.delete_topic(outcome.id);
+    if (!removed) {
+      outcome.refusal = topic_refusal(removed.error());
+    }
+  }
+
+  static void report(const Outcome& outcome, Response::Topic& answer) {
+    answer.name = outcome.name;
+    answer.id = outcome.id;
+    if (outcome.refusal) {
+      answer.error = outcome.refusal->error;
+      answer.message = outcome.refusal->message;
+    }
+  }
+};
+
+}  // namespace
+
+constinit const Handler kDeleteTopicsHandler{
+    .api = DeleteTopicsRequest::kApi,
+    .make = make_exchange<DeleteTopics>,
+};
+
+}  // namespace millrace

@@ -1,0 +1,118 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "broker/protocol/frames.h"
+#include "core/base/result.h"
+#include "core/buffer/buffer.h"
+#include "core/io/extent.h"
+#include "core/io/shard_context.h"
+#include "core/runtime/task.h"
+#include "core/settings/settings.h"
+#include "engine/api/port.h"
+
+namespace millrace {
+
+/// What a handler knows of the connection that a request came on.
+struct Session {
+  ShardContext& shard;
+  Port& port;
+  const Settings& settings;
+  Endpoint advertised;  ///< Where this client can reach the node.
+};
+
+/// One request and its reply. Each request type derives its own, and a shard reuses them, so that
+/// what they hold keeps its capacity.
+///
+/// A connection calls decode() and, if that succeeds, start(), in the order of the requests. The
+/// handler's Flow says when finish() follows.
+class Exchange {
+ public:
+  virtual ~Exchange() = default;
+
+  /// `reader` is at the end of `header`. An error means that the request is malformed.
+  Result<void> decode(const Session& session, const protocol::RequestHeader& header,
+                      protocol::Reader& reader);
+
+  /// `frame` holds the bytes that were decoded. The next request waits for this to finish.
+  virtual Task<> start(Buffer frame) = 0;
+
+  /// An error closes the connection.
+  virtual Task<Result<void>> finish() { co_return Result<void>{}; }
+
+  /// Asks finish(), whether or not it has begun, to wait for nothing that may never come.
+  virtual void hurry() {}
+
+  /// With Flow::kAtItsTurn, awaited once the reply has been sent or given up.
+  virtual Task<> release() { co_return; }
+
+  /// Empty if the client expects none.
+  [[nodiscard]] const protocol::Writer& reply() const { return reply_; }
+
+  /// What goes in the reply's gap of this number.
+  [[nodiscard]] std::span<const Extent> gap_contents(size_t gap) const { return loans_[gap]; }
+
+  /// Roughly how many bytes this object holds on to.
+  [[nodiscard]] size_t footprint() const;
+
+ protected:
+  [[nodiscard]] const Session& session() const { return *session_; }
+  [[nodiscard]] int16_t version() const { return version_; }
+
+  /// Makes the names of `topics` independent of the frame, so that the frame can go early.
+  template <class Topic>
+  void copy_names(protocol::Array<Topic>& topics) {
+    names_.clear();
+    for (const Topic& topic : topics) {
+      names_ += topic.name;
+    }
+    const char* next = names_.data();
+    for (Topic& topic : topics) {
+      topic.name = {next, topic.name.size()};
+      next += topic.name.size();
+    }
+  }
+
+  /// Records that are sent from where they lie. Call it in the order of the response's fields.
+  protocol::Records lend(std::span<const Extent> extents, size_t bytes);
+
+  template <class Response>
+  void respond(const Response& response, int16_t as_version) {
+    protocol::write_response(reply_, as_version, correlation_id_, response);
+  }
+
+ private:
+  virtual Result<void> read_request(protocol::Reader& reader) = 0;
+
+  const Session* session_ = nullptr;
+  int16_t version_ = 0;
+  int32_t correlation_id_ = 0;
+  size_t elements_ = 0;  ///< That the request's arrays have room for.
+  std::string names_;
+  protocol::Writer reply_;
+  std::vector<std::span<const Extent>> loans_;
+};
+
+/// An Exchange that decodes a `Request`.
+template <class Request>
+class ExchangeOf : public Exchange {
+ protected:
+  using Response = typename Request::Response;
+
+  [[nodiscard]] Request& request() { return request_; }
+
+ private:
+  Result<void> read_request(protocol::Reader& reader) override {
+    return protocol::read_request(reader, version(), request_);
+  }
+
+  Request request_;
+};
+
+}  // namespace millrace

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <type_traits>
+
+#include "broker/handlers/exchange.h"
+
+namespace millrace {
+
+/// How a request shares its connection with the others.
+enum class Flow {
+  /// start() does everything, once the earlier concurrent requests have finished.
+  kAlone,
+  /// finish() runs in the background, straight after start().
+  kConcurrent,
+  /// finish() runs once every earlier reply has been sent. So it sees the effects of the earlier
+  /// requests, and a connection never has more than one such reply's records on loan.
+  kAtItsTurn,
+};
+
+/// How one request type is served.
+struct Handler {
+  protocol::Api api;  ///< Every version in the schema is served.
+  Flow flow = Flow::kAlone;
+  std::unique_ptr<Exchange> (*make)(Scheduler&) = nullptr;
+  int16_t advertised_min_version = api.min_version;
+  bool answers_any_version = false;  ///< Otherwise one that is not served closes the connection.
+};
+
+template <class T>
+std::unique_ptr<Exchange> make_exchange([[maybe_unused]] Scheduler& scheduler) {
+  if constexpr (std::is_constructible_v<T, Scheduler&>) {
+    return std::make_unique<T>(scheduler);
+  } else {
+    return std::make_unique<T>();
+  }
+}
+
+extern const Handler kProduceHandler;
+extern const Handler kFetchHandler;
+extern const Handler kListOffsetsHandler;
+extern const Handler kMetadataHandler;
+extern const Handler kFindCoordinatorHandler;
+extern const Handler kApiVersionsHandler;
+extern const Handler kCreateTopicsHandler;
+extern const Handler kDeleteTopicsHandler;
+extern const Handler kInitProducerIdHandler;
+
+/// What the broker serves and advertises, in the order of the API keys.
+inline constexpr std::array kHandlers{
+    &kProduceHandler,      &kFetchHandler,           &kListOffsetsHandler,
+    &kMetadataHandler,     &kFindCoordinatorHandler, &kApiVersionsHandler,
+    &kCreateTopicsHandler, &kDeleteTopicsHandler,    &kInitProducerIdHandler,
+};
+
+}  // namespace millrace

@@ -1,0 +1,141 @@
+#include <set>
+#include <utility>
+
+#include "broker/handlers/errors.h"
+#include "broker/handlers/handler.h"
+
+namespace millrace {
+namespace {
+
+using protocol::MetadataRequest;
+using protocol::MetadataResponse;
+
+constexpr int16_t kFirstVersionWithNullNames = 12;
+
+// One bit for each of Kafka's ACL operations that applies. Without ACLs, all are allowed.
+constexpr int32_t kAllTopicOperations = 0b0'1101'1111'1000;
+constexpr int32_t kAllClusterOperations = 0b1'1111'1010'0000;
+
+class Metadata final : public ExchangeOf<MetadataRequest> {
+ public:
+  Task<> start(Buffer /*frame*/) override {
+    std::vector<Wanted> wanted = distinct_topics();
+    for (Wanted& topic : wanted) {
+      co_await explain_or_create(topic);
+    }
+
+    // Nothing suspends from here on, so the response can point into the catalog.
+    Response response;
+    const std::string cluster_id = catalog().cluster_id.text();
+    response.cluster_id = cluster_id;
+    describe_node(response);
+    if (request().topics.null || (version() == 0 && wanted.empty())) {
+      for (const auto& [name, topic] : catalog().topics) {
+        describe(*topic, response.topics.add());
+      }
+    }
+    for (const Wanted& topic : wanted) {
+      describe(topic, response.topics.add());
+    }
+    respond(response, version());
+  }
+
+ private:
+  struct Wanted {
+    Uuid id;  ///< If there is one, the name does not count.
+    std::string_view name;
+    KafkaError error_if_missing = KafkaError::kUnknownTopicOrPartition;
+
+    [[nodiscard]] bool by_id() const { return id != Uuid{}; }
+  };
+
+  [[nodiscard]] const Catalog& catalog() const { return session().port.catalog(); }
+
+  /// Repeats are dropped, or a small request could ask for a huge reply.
+  std::vector<Wanted> distinct_topics() {
+    std::vector<Wanted> wanted;
+    std::set<std::pair<Uuid, std::string_view>> seen;
+    for (const MetadataRequest::Topic& topic : request().topics) {
+      const std::string_view name = topic.id == Uuid{} ? topic.name.value_or("") : "";
+      if (seen.emplace(topic.id, name).second) {
+        wanted.push_back({.id = topic.id, .name = name});
+      }
+    }
+    return wanted;
+  }
+
+  Task<> explain_or_create(Wanted& topic) {
+    const Settings& settings = session().settings;
+    if (topic.by_id()) {
+      topic.error_if_missing = KafkaError::kUnknownTopicId;
+    } else if (!check_topic_name(topic.name)) {
+      topic.error_if_missing = KafkaError::kInvalidTopicException;
+    } else if (catalog().find(topic.name) == nullptr && request().allow_auto_creation &&
+               settings.flag(Setting::kAutoCreateTopics)) {
+      topic.error_if_missing = co_await create(topic.name);
+    }
+  }
+
+  /// Yields what to tell the client if the topic is still missing afterwards.
+  Task<KafkaError> create(std::string_view name) {
+    const Settings& settings = session().settings;
+    const TopicSpec spec{
+        .name = std::string(name),
+        .partition_count = static_cast<int32_t>(settings.number(Setting::kNumPartitions))};
+    const auto created = co_await session().port.create_topic(spec, false);
+    if (created || created.error().code == ErrorCode::kAlreadyExists) {
+      co_return KafkaError::kLeaderNotAvailable;  // It met another client's change: ask again.
+    }
+    session().shard.logger.warn("Cannot auto-create topic {}: {}", name, created.error().message);
+    co_return topic_refusal(created.error()).error;
+  }
+
+  void describe_node(Response& response) {
+    response.controller_id = catalog().node_id.value;
+    response.brokers.add() = {.node_id = catalog().node_id.value,
+                              .host = session().advertised.host,
+                              .port = session().advertised.port};
+    if (request().include_cluster_operations) {
+      response.authorized_operations = kAllClusterOperations;
+    }
+  }
+
+  void describe(const Wanted& wanted, Response::Topic& answer) {
+    const Topic* topic = wanted.by_id() ? catalog().find(wanted.id) : catalog().find(wanted.name);
+    if (topic != nullptr) {
+      describe(*topic, answer);
+      return;
+    }
+    answer.error = wanted.error_if_missing;
+    answer.id = wanted.id;
+    if (!wanted.by_id() || version() < kFirstVersionWithNullNames) {
+      answer.name = wanted.name;
+    }
+  }
+
+  void describe(const Topic& topic, Response::Topic& answer) {
+    answer.name = topic.name;
+    answer.id = topic.id;
+    if (request().include_topic_operations) {
+      answer.authorized_operations = kAllTopicOperations;
+    }
+    const int32_t node = catalog().node_id.value;
+    for (size_t index = 0; index < topic.partitions.size(); ++index) {
+      Response::Topic::Partition& partition = answer.partitions.add();
+      partition.index = static_cast<int32_t>(index);
+      partition.leader_id = node;
+      partition.leader_epoch = topic.leader_epoch.value;
+      partition.replicas.add() = node;
+      partition.in_sync_replicas.add() = node;
+    }
+  }
+};
+
+}  // namespace
+
+constinit const Handler kMetadataHandler{
+    .api = MetadataRequest::kApi,
+    .make = make_exchange<Metadata>,
+};
+
+}  // namespace millrace

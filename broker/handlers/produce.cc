@@ -1,0 +1,129 @@
+#include "broker/handlers/errors.h"
+#include "broker/handlers/handler.h"
+#include "core/record/batch_header.h"
+
+namespace millrace {
+namespace {
+
+using protocol::ProduceRequest;
+using protocol::ProduceResponse;
+
+constexpr int16_t kFirstVersionWithStorageError = 4;
+constexpr int16_t kFirstVersionWithZstd = 7;
+
+bool is_zstd(Bytes batch) {
+  return batch.size() >= kBatchHeaderBytes && BatchHeader(batch).codec() == Codec::kZstd;
+}
+
+/// With one replica, acks=1 and acks=all wait for the same thing: the topic's durability.
+class Produce final : public ExchangeOf<ProduceRequest> {
+ public:
+  explicit Produce(Scheduler& scheduler) : appends_(scheduler) {}
+
+  Task<> start(Buffer frame) override {
+    copy_names(request().topics);
+    response_.clear();
+    appends_.items.clear();
+    for (const ProduceRequest::Topic& topic : request().topics) {
+      plan_topic(topic);
+    }
+    appends_.payload = std::move(frame);
+    return session().port.submit(appends_);
+  }
+
+  Task<Result<void>> finish() override {
+    co_await appends_.finished();
+    appends_.payload = {};
+    report_appends();
+    if (request().acks == 0) {
+      co_return first_failure();
+    }
+    respond(response_, version());
+    co_return Result<void>{};
+  }
+
+ private:
+  using Answer = ProduceResponse::Topic::Partition;
+
+  /// Each partition gets either an error in the response or the next item of `appends_`.
+  void plan_topic(const ProduceRequest::Topic& asked) {
+    const Topic* topic = session().port.catalog().find(asked.name);
+    ProduceResponse::Topic& answers = response_.topics.add();
+    answers.name = asked.name;
+    for (const auto& partition : asked.partitions) {
+      Answer& answer = answers.partitions.add();
+      answer.index = partition.index;
+      screen(topic, partition.records.bytes, answer);
+      if (answer.error == KafkaError::kNone) {
+        appends_.items.emplace_back(*topic, PartitionIndex{partition.index},
+                                    partition.records.bytes);
+      }
+    }
+  }
+
+  void screen(const Topic* topic, Bytes batch, Answer& answer) {
+    if (request().acks < -1 || request().acks > 1) {
+      answer.error = KafkaError::kInvalidRequiredAcks;
+      answer.message = "acks must be 0, 1 or -1 (all)";
+    } else if (!request().transactional_id.value_or("").empty()) {
+      answer.error = kNoTransactionsError;
+      answer.message = kNoTransactionsMessage;
+    } else if (version() < kFirstVersionWithZstd && is_zstd(batch)) {
+      answer.error = KafkaError::kUnsupportedCompressionType;
+    } else {
+      answer.error = check_partition(topic, answer.index);
+    }
+  }
+
+  void report_appends() {
+    auto append = appends_.items.cbegin();
+    for (ProduceResponse::Topic& topic : response_.topics) {
+      for (Answer& answer : topic.partitions) {
+        if (answer.error == KafkaError::kNone) {
+          report(*append++, answer);
+        }
+      }
+    }
+  }
+
+  void report(const Append& append, Answer& answer) const {
+    answer.log_start_offset = append.log_start.value;
+    if (!append.error) {
+      answer.base_offset = append.base_offset.value;
+      return;
+    }
+    const KafkaError error = partition_error(append.error->code);
+    answer.error = version() < kFirstVersionWithStorageError ? without_storage_error(error) : error;
+    answer.message = append.error->message;
+  }
+
+  /// Closing the connection is the only way to tell a producer that expects no reply.
+  [[nodiscard]] Result<void> first_failure() const {
+    for (const ProduceResponse::Topic& topic : response_.topics) {
+      for (const Answer& answer : topic.partitions) {
+        if (answer.error != KafkaError::kNone) {
+          return make_error(ErrorCode::kInvalidArgument,
+                            "a Produce with acks=0 failed on partition {} of \"{:.249}\": {}",
+                            answer.index, topic.name,
+                            answer.message.value_or(protocol::error_name(answer.error)));
+        }
+      }
+    }
+    return {};
+  }
+
+  ProduceResponse response_;
+  Appends appends_;
+};
+
+}  // namespace
+
+constinit const Handler kProduceHandler{
+    .api = ProduceRequest::kApi,
+    .flow = Flow::kConcurrent,
+    .make = make_exchange<Produce>,
+    // librdkafka compresses only for a broker that lists version 0, though it never sends it.
+    .advertised_min_version = 0,
+};
+
+}  // namespace millrace

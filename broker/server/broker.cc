@@ -1,0 +1,109 @@
+#include "broker/server/broker.h"
+
+#include <chrono>
+#include <deque>
+#include <utility>
+
+#include "broker/server/shard_server.h"
+#include "core/settings/addresses.h"
+
+namespace millrace {
+namespace {
+
+constexpr std::chrono::seconds kAcceptRetryPause{1};
+
+/// Puts the bound port in place of 0, and no host in place of one that clients cannot dial.
+Endpoint reachable(const HostPort& advertised, const Endpoint& bound) {
+  return {.host = advertised.is_wildcard() ? "" : advertised.host,
+          .port = advertised.port == 0 ? bound.port : advertised.port};
+}
+
+class ListeningBroker final : public Broker {
+ public:
+  ListeningBroker(Shards shards, Engine& engine, Settings settings,
+                  std::unique_ptr<Listener> listener, const HostPort& advertised)
+      : home_(*shards.front()),
+        settings_(std::move(settings)),
+        listener_(std::move(listener)),
+        endpoint_(listener_->local()),
+        stop_requested_(home_.scheduler),
+        accepting_(home_.scheduler) {
+    for (ShardContext* shard : shards) {
+      servers_.emplace_back(*shard, engine.port(shard->id), settings_,
+                            reachable(advertised, endpoint_));
+    }
+    accepting_.spawn(accept_connections());
+  }
+
+  [[nodiscard]] Endpoint endpoint() const override { return endpoint_; }
+
+  Task<> stop() override {
+    stopping_ = true;
+    stop_requested_.notify();
+    listener_->shutdown();
+    co_await accepting_.drain();
+    listener_.reset();
+
+    Gate draining(home_.scheduler);
+    for (uint32_t shard = 0; shard < servers_.size(); ++shard) {
+      draining.spawn(home_.mailbox.run_on(ShardId{shard}, servers_[shard].stop()));
+    }
+    co_await draining.drain();
+  }
+
+ private:
+  Task<> accept_connections() {
+    size_t dealt = 0;
+    while (!stopping_) {
+      const Result<Accepted> accepted = co_await listener_->accept();
+      if (accepted) {
+        const ShardId shard{static_cast<uint32_t>(dealt++ % servers_.size())};
+        const Task<> handover = home_.mailbox.run_on(shard, servers_[shard.value].adopt(*accepted));
+        co_await handover;
+      } else if (!stopping_) {
+        home_.logger.warn("Accepting connections pauses for {} s: {}", kAcceptRetryPause.count(),
+                          accepted.error().message);
+        const Instant retry = home_.clock.now() + kAcceptRetryPause;
+        co_await stop_requested_.wait_until(retry);
+      }
+    }
+  }
+
+  ShardContext& home_;
+  const Settings settings_;
+  std::unique_ptr<Listener> listener_;
+  Endpoint endpoint_;
+  std::deque<ShardServer> servers_;  ///< By shard.
+  bool stopping_ = false;
+  Signal stop_requested_;
+  Gate accepting_;
+};
+
+}  // namespace
+
+Task<Result<std::unique_ptr<Broker>>> Broker::start(Shards shards, Engine& engine,
+                                                    Settings settings) {
+  const Result<HostPort> address = parse_listener(settings.text(Setting::kListeners));
+  MR_CO_TRY(address);
+  const std::string_view stated = settings.text(Setting::kAdvertisedListeners);
+  const Result<HostPort> advertised = stated.empty() ? address : parse_listener(stated);
+  MR_CO_TRY(advertised);
+
+  const Endpoint endpoint{.host = address->host, .port = address->port};
+  const auto backlog = static_cast<int>(settings.number(Setting::kListenBacklog));
+  auto listener = co_await shards.front()->network.listen(endpoint, backlog);
+  if (!listener && listener.error().code == ErrorCode::kBusy) {
+    co_return make_error(ErrorCode::kBusy,
+                         "cannot listen on {}: the port is in use; stop the program that has it, "
+                         "or choose another with --listen",
+                         endpoint.text());
+  }
+  if (!listener) {
+    co_return make_error(listener.error().code, "{}; choose another address with --listen",
+                         listener.error().message);
+  }
+  co_return std::make_unique<ListeningBroker>(shards, engine, std::move(settings),
+                                              std::move(*listener), *advertised);
+}
+
+}  // namespace millrace

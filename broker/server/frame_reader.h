@@ -1,0 +1,66 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+
+#include "core/base/result.h"
+#include "core/buffer/buffer.h"
+#include "core/io/shard_context.h"
+#include "core/runtime/semaphore.h"
+#include "core/runtime/task.h"
+
+namespace millrace {
+
+/// A request, without its length prefix.
+struct Frame {
+  Buffer bytes;
+  Semaphore::Permit memory;  ///< Its share of the shard's request memory, if it needs one.
+};
+
+/// Cuts a socket's bytes into frames, which are slices of the blocks that received them.
+///
+/// Between frames it waits with a small block, so that idle connections hold little. A frame that
+/// outgrows its block moves to one that fits it, and only what has arrived so far is copied.
+class FrameReader {
+ public:
+  /// The size of block for a stream of small frames. A larger frame, and any Produce, takes request
+  /// memory before it is given a block.
+  static constexpr size_t kStreamBlockBytes = 64 * kKiB;
+
+  /// How long a frame may take to arrive once it has request memory, which others may be awaiting.
+  static constexpr std::chrono::seconds kArrivalTimeMax{30};
+
+  /// Accepts frames up to `bytes_max`, or the capacity of `memory` if that is less.
+  FrameReader(ShardContext& shard, Socket& socket, Semaphore& memory, size_t bytes_max)
+      : shard_(shard), socket_(socket), memory_(memory), bytes_max_(bytes_max) {}
+
+  /// Errors, all final: kClosed when the stream ends or fails; kCorrupt or kTooLarge for a length.
+  Task<Result<Frame>> next();
+
+  /// When the frame in progress will have used up kArrivalTimeMax, or kNever.
+  [[nodiscard]] Instant deadline() const { return deadline_; }
+
+ private:
+  [[nodiscard]] size_t buffered() const { return end_ - begin_; }
+  [[nodiscard]] Result<size_t> frame_length() const;
+  [[nodiscard]] bool needs_memory(size_t length) const;
+
+  /// Receives until `count` bytes are buffered.
+  Task<Result<void>> fill(size_t count);
+  void make_room(size_t count);
+  void move_to_block(size_t block_bytes);
+  Buffer cut(size_t length);
+
+  ShardContext& shard_;
+  Socket& socket_;
+  Semaphore& memory_;
+  size_t bytes_max_;
+
+  Buffer block_;
+  size_t begin_ = 0;  ///< [begin_, end_) of `block_` has been received and is in no frame yet.
+  size_t end_ = 0;
+  size_t idle_block_bytes_ = kBlockBytes;
+  Instant deadline_ = kNever;
+};
+
+}  // namespace millrace

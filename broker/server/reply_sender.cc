@@ -1,0 +1,55 @@
+#include "broker/server/reply_sender.h"
+
+namespace millrace {
+
+void ReplySender::add(const Exchange& exchange) {
+  const protocol::Writer& reply = exchange.reply();
+  size_t taken = 0;
+  for (size_t gap = 0; gap < reply.gaps().size(); ++gap) {
+    const size_t position = reply.gaps()[gap].position;
+    add_part(reply.bytes().subspan(taken, position - taken));
+    taken = position;
+    for (const Extent& extent : exchange.gap_contents(gap)) {
+      if (extent.file) {
+        files_.push_back({.parts_before = parts_.size(), .extent = &extent});
+      } else {
+        add_part(extent.memory.bytes().first(extent.size));
+      }
+    }
+  }
+  add_part(reply.bytes().subspan(taken));
+}
+
+void ReplySender::add_part(Bytes part) {
+  if (!part.empty()) {
+    parts_.push_back(part);
+  }
+}
+
+Task<Result<void>> ReplySender::flush() {
+  Result<void> outcome = co_await send_all();
+  parts_.clear();
+  files_.clear();
+  co_return outcome;
+}
+
+Task<Result<void>> ReplySender::send_all() {
+  const std::span<const Bytes> parts = parts_;
+  size_t sent = 0;
+  for (const FileRange& range : files_) {
+    const std::span<const Bytes> before = parts.subspan(sent, range.parts_before - sent);
+    if (!before.empty()) {
+      MR_CO_TRY(co_await socket_.send(before, true));
+    }
+    sent = range.parts_before;
+    File& file = *range.extent->file;
+    MR_CO_TRY(co_await socket_.send_file(file, range.extent->position, range.extent->size));
+  }
+  const std::span<const Bytes> rest = parts.subspan(sent);
+  if (!rest.empty()) {
+    MR_CO_TRY(co_await socket_.send(rest, false));
+  }
+  co_return Result<void>{};
+}
+
+}  // namespace millrace

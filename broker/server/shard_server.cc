@@ -1,0 +1,75 @@
+#include "broker/server/shard_server.h"
+
+#include <utility>
+
+namespace millrace {
+namespace {
+
+constexpr std::chrono::seconds kProgressCheckInterval{5};
+
+// As parts of the shard's memory budget.
+constexpr size_t kRequestMemoryDivisor = 4;
+constexpr size_t kIdleExchangesDivisor = 16;
+
+}  // namespace
+
+ShardServer::ShardServer(ShardContext& shard, Port& port, const Settings& settings,
+                         Endpoint advertised)
+    : session_{shard, port, settings, std::move(advertised)},
+      request_memory_(shard.scheduler, shard.buffers.budget() / kRequestMemoryDivisor),
+      exchanges_(shard.scheduler, shard.buffers.budget() / kIdleExchangesDivisor),
+      emptied_(shard.scheduler),
+      tasks_(shard.scheduler) {}
+
+Task<> ShardServer::adopt(Accepted accepted) {
+  tasks_.spawn(serve(accepted));
+  if (!watching_) {
+    tasks_.spawn(watch_progress());
+  }
+  co_return;
+}
+
+Task<> ShardServer::serve(Accepted accepted) {
+  std::unique_ptr<Socket> socket = session_.shard.network.adopt(accepted);
+  Session session = session_;
+  if (session.advertised.host.empty()) {
+    session.advertised.host = socket->local().host;
+  }
+  const auto connection = connections_.emplace(connections_.end(), std::move(socket),
+                                               std::move(session), request_memory_, exchanges_);
+  co_await connection->run();
+  connections_.erase(connection);
+  if (connections_.empty()) {
+    emptied_.notify();
+  }
+}
+
+// One slow timer for the shard, so that a request costs none.
+Task<> ShardServer::watch_progress() {
+  watching_ = true;
+  while (!connections_.empty()) {
+    for (Connection& connection : connections_) {
+      connection.check_progress();
+    }
+    const Instant next_check = session_.shard.clock.now() + kProgressCheckInterval;
+    co_await emptied_.wait_until(next_check);
+  }
+  watching_ = false;
+}
+
+Task<> ShardServer::stop() {
+  for (Connection& connection : connections_) {
+    connection.close_when_answered();
+  }
+  if (!connections_.empty()) {
+    const Instant deadline = session_.shard.clock.now() + kStopGrace;
+    co_await emptied_.wait_until(deadline);
+  }
+  for (Connection& connection : connections_) {
+    connection.abort();
+  }
+  co_await tasks_.drain();
+  exchanges_.clear();
+}
+
+}  // namespace millrace

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <chrono>
+#include <list>
+
+#include "broker/server/connection.h"
+#include "broker/server/exchange_pool.h"
+#include "core/runtime/gate.h"
+#include "core/runtime/semaphore.h"
+#include "core/runtime/signal.h"
+
+namespace millrace {
+
+/// One shard's connections, and what they share. Its coroutines run on that shard.
+class ShardServer {
+ public:
+  /// How long stop() lets clients take to read their last replies.
+  static constexpr std::chrono::seconds kStopGrace{2};
+
+  /// With no host in `advertised`, each client is told the address that it connected to.
+  ShardServer(ShardContext& shard, Port& port, const Settings& settings, Endpoint advertised);
+
+  /// Serves `accepted` in the background.
+  Task<> adopt(Accepted accepted);
+
+  /// Finishes when every connection is closed. No adopt() may follow.
+  Task<> stop();
+
+ private:
+  Task<> serve(Accepted accepted);
+  Task<> watch_progress();
+
+  Session session_;  ///< The pattern for each connection's.
+  Semaphore request_memory_;
+  ExchangePool exchanges_;
+  std::list<Connection> connections_;
+  bool watching_ = false;
+  Signal emptied_;
+  Gate tasks_;
+};
+
+}  // namespace millrace

@@ -1,0 +1,35 @@
+"""Adds up the JUnit reports in a directory, and exits with 1 if anything failed."""
+
+import argparse
+import sys
+from collections import Counter
+from pathlib import Path
+from xml.etree import ElementTree
+
+
+def outcome(case: ElementTree.Element) -> str:
+    if case.find("failure") is not None or case.find("error") is not None:
+        return "failed"
+    disabled = case.get("status") == "notrun"
+    return "skipped" if disabled or case.find("skipped") is not None else "passed"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("directory", type=Path)
+    parser.add_argument("--failed-steps", type=int, default=0, metavar="N")
+    arguments = parser.parse_args()
+
+    counts = Counter(
+        outcome(case)
+        for report in arguments.directory.glob("*.xml")
+        for case in ElementTree.parse(report).iter("testcase")
+    )
+    # A build or a linter that fails leaves no report.
+    failed = max(counts["failed"], arguments.failed_steps)
+    print(f"{counts['passed']} passed, {failed} failed, {counts['skipped']} skipped")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,190 @@
+#include "core/settings/settings.h"
+
+#include <gtest/gtest.h>
+
+#include <fstream>
+#include <sstream>
+
+#include "core/settings/kafka_settings.h"
+#include "core/settings/loader.h"
+#include "core/settings/reference.h"
+#include "core/settings/table.h"
+#include "tests/support/matchers.h"
+
+namespace millrace {
+namespace {
+
+using enum Setting;
+using testing::ElementsAre;
+
+auto refused(const char* text) {
+  return FailsWith(ErrorCode::kInvalidSetting, text);
+}
+
+Result<LoadedSettings> load(std::string_view file, const std::vector<Property>& overrides = {}) {
+  return load_settings(parse_properties(file, "server.properties").value(), overrides);
+}
+
+Settings settings_of(std::string_view file, const std::vector<Property>& overrides = {}) {
+  return load(file, overrides).value().settings;
+}
+
+TEST(Settings, DefaultsAreKafkasWhereItHasOne) {
+  const Settings settings;
+  EXPECT_EQ(settings.number(kMessageMaxBytes), 1'048'588);
+  EXPECT_EQ(settings.number(kSegmentBytes), 1'073'741'824);
+  EXPECT_EQ(settings.number(kSegmentMs), 604'800'000);
+  EXPECT_EQ(settings.number(kRequestMaxBytes), 104'857'600);
+  EXPECT_EQ(settings.number(kFetchMaxBytes), 57'671'680);
+  EXPECT_EQ(settings.number(kTimestampBeforeMaxMs), INT64_MAX);
+  EXPECT_EQ(settings.number(kTimestampAfterMaxMs), 3'600'000);
+  EXPECT_TRUE(settings.flag(kAutoCreateTopics));
+  EXPECT_EQ(settings.text(kDurability), "fsync");
+}
+
+TEST(Settings, EveryNumberTakesItsWholeRangeAndNoMore) {
+  for (const SettingInfo& info : settings_table()) {
+    if (!info.is_number()) {
+      continue;
+    }
+    Settings settings;
+    EXPECT_THAT(settings.set(info.name, std::to_string(info.min)), IsOk());
+    EXPECT_THAT(settings.set(info.name, std::to_string(info.max)), IsOk());
+    EXPECT_THAT(settings.set(info.name, std::to_string(info.min - 1)), refused("out of range"));
+    EXPECT_THAT(settings.set(info.name, std::to_string(static_cast<uint64_t>(info.max) + 1)),
+                FailsWith(ErrorCode::kInvalidSetting, info.name));
+    EXPECT_EQ(settings.number(info.setting), info.max) << "a refusal changes nothing";
+  }
+}
+
+TEST(Settings, ValuesTakeUnitsAndAnyCase) {
+  const Settings settings = settings_of(
+      "memory=1.5 GB\npoll.spin.us=1ms\nlog.roll.hours=2\ndelete.topic.enable=FALSE\n"
+      "io.mode=Buffered\nlisteners=[::1]:5");
+  EXPECT_EQ(settings.number(kMemory), 1'500'000'000);
+  EXPECT_EQ(settings.number(kPollSpinUs), 1000);
+  EXPECT_EQ(settings.number(kSegmentMs), 7'200'000);
+  EXPECT_FALSE(settings.flag(kDeleteTopicEnable));
+  EXPECT_EQ(settings.text(kIoMode), "buffered");
+  EXPECT_EQ(settings.text(kListeners), "PLAINTEXT://[::1]:5");
+}
+
+TEST(Settings, ARefusalNamesTheFix) {
+  Settings settings;
+  EXPECT_THAT(settings.set("durability", "always"), refused("fsync or write"));
+  EXPECT_THAT(settings.set("journal.bytes", "1k"), refused("1 MiB to 64 GiB"));
+  EXPECT_THAT(settings.set("default.replication.factor", "3"), refused("only 1"));
+  EXPECT_THAT(settings.set("log.roll.ms", "1500us"), refused("round it"));
+  EXPECT_THAT(settings.set("log.roll.hours", "9223372036854775807"), refused("too large"));
+  EXPECT_THAT(settings.set("log.dirs", "/a,/b"), refused("exactly one"));
+  EXPECT_THAT(settings.set("log.dirs", ""), refused("exactly one"));
+  EXPECT_THAT(settings.set("cpus", "all"), refused("0-3,8"));
+  EXPECT_THAT(settings.set("metrics.listener", "9100"), refused("HOST:PORT"));
+  EXPECT_THAT(settings.set("num.partition", "2"), refused("did you mean num.partitions?"));
+  EXPECT_THAT(settings.set("segment.bytes", "1m"), refused("set log.segment.bytes"));
+  EXPECT_THAT(settings.set("", "1"), refused("not a setting"));
+  for (const char* address : {"0.0.0.0:9092", "[::]:9092", "PLAINTEXT://:9092", "host:0"}) {
+    EXPECT_THAT(settings.set("advertised.listeners", address), refused("can reach")) << address;
+  }
+}
+
+TEST(Settings, ACopyIsIndependent) {
+  const Settings original;
+  Settings copy = original;
+  ASSERT_THAT(copy.set("log.dir", "/elsewhere"), IsOk());
+  EXPECT_EQ(copy.text(kLogDirs), "/elsewhere");
+  EXPECT_EQ(original.text(kLogDirs), "./millrace-data");
+}
+
+TEST(TopicSettings, OverridesLieOverTheNodes) {
+  const Settings node = settings_of("log.segment.bytes=1m\nmessage.max.bytes=500");
+  const Settings topic = node.for_topic({{"segment.bytes", "2k"}, {"durability", "write"}}).value();
+  EXPECT_EQ(topic.number(kSegmentBytes), 2048);
+  EXPECT_EQ(node.number(kSegmentBytes), 1'048'576);
+  EXPECT_THAT(topic.topic_values(),
+              testing::IsSupersetOf(std::vector<SettingValue>{{"segment.bytes", "2048"},
+                                                              {"max.message.bytes", "500"},
+                                                              {"durability", "write"},
+                                                              {"retention.ms", "-1"}}));
+}
+
+TEST(TopicSettings, WhatIsDescribedCanBeSetAndWhatWouldBeIgnoredCannot) {
+  const Settings node;
+  for (const auto& [name, value] : node.topic_values()) {
+    EXPECT_THAT(node.for_topic({{name, value}}), IsOk()) << name;
+  }
+  EXPECT_THAT(node.for_topic({{"retention.ms", "1000"}}), refused("or use -1"));
+  EXPECT_THAT(node.for_topic({{"cleanup.policy", "compact"}}), refused("or use delete"));
+  EXPECT_THAT(node.for_topic({{"flush.ms", "1"}}), refused("not supported"));
+  EXPECT_THAT(node.for_topic({{"segment.byte", "1m"}}), refused("mean segment.bytes?"));
+  EXPECT_THAT(node.for_topic({{"log.roll.ms", "1"}}), refused("mean segment.ms?"));
+  EXPECT_THAT(node.for_topic({{"shards", "1"}}), refused("not a topic setting"));
+  EXPECT_THAT(node.for_topic({{"segment.bytes", "1"}}), refused("segment.bytes: 1 is out"));
+}
+
+TEST(Loading, AFileForKafkaStartsANode) {
+  const Result<LoadedSettings> loaded = load(R"(
+      process.roles=broker,controller
+      node.id=7
+      controller.quorum.bootstrap.servers=localhost:9093
+      listeners=PLAINTEXT://:9092,QUORUM://:9093
+      advertised.listeners=PLAINTEXT://localhost:9092,QUORUM://localhost:9093
+      controller.listener.names=QUORUM
+      listener.security.protocol.map=QUORUM:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL
+      num.io.threads=8
+      authorizer.class.name=
+      log.retention.hours=168)");
+  ASSERT_THAT(loaded, IsOk());
+  EXPECT_EQ(loaded->settings.number(kNodeId), 7);
+  EXPECT_EQ(loaded->settings.text(kListeners), "PLAINTEXT://:9092");
+  EXPECT_EQ(loaded->settings.text(kAdvertisedListeners), "PLAINTEXT://localhost:9092");
+  EXPECT_THAT(loaded->ignored,
+              ElementsAre("authorizer.class.name", "controller.listener.names",
+                          "controller.quorum.bootstrap.servers", "listener.security.protocol.map",
+                          "log.retention.hours", "num.io.threads", "process.roles"));
+}
+
+TEST(Loading, AListenerIsJudgedByItsProtocolAndNotItsName) {
+  const std::string map = "listener.security.protocol.map=INSIDE:PLAINTEXT,PLAINTEXT:SSL\n";
+  EXPECT_EQ(settings_of(map + "listeners=INSIDE://host:1").text(kListeners), "PLAINTEXT://host:1");
+  EXPECT_THAT(load(map + "listeners=PLAINTEXT://host:1"), refused("TLS"));
+  EXPECT_THAT(load("listeners=PLAINTEXT://:1,SASL_SSL://:2"), refused("SASL_SSL://:2"));
+  EXPECT_THAT(load("listeners=PLAINTEXT://:1,PLAINTEXT://:2"), refused("exactly one"));
+  EXPECT_THAT(load("listeners=CONTROLLER://:1"), refused("exactly one"));
+}
+
+TEST(Loading, WhatWouldBeDangerousToIgnoreStopsTheStart) {
+  for (const char* line : {"ssl.keystore.location=/k", "sasl.enabled.mechanisms=PLAIN",
+                           "authorizer.class.name=Acl", "security.inter.broker.protocol=SSL",
+                           "listener.name.a.plain.sasl.jaas.config=x", "zookeeper.connect=z:1"}) {
+    EXPECT_THAT(load(line), refused("cannot be honoured")) << line;
+  }
+  EXPECT_THAT(load("security.inter.broker.protocol=PLAINTEXT"), IsOk());
+  EXPECT_THAT(load("\nlog.retention.hour=1"),
+              refused("server.properties:2: \"log.retention.hour\" is not a setting; did you mean "
+                      "log.retention.hours?"));
+}
+
+TEST(Loading, OverridesBeatTheFileAndMainNamesBeatAliases) {
+  EXPECT_EQ(settings_of("shards=1\nshards=2").number(kShards), 2);
+  EXPECT_EQ(settings_of("log.roll.ms=5\nlog.roll.hours=1").number(kSegmentMs), 5);
+  EXPECT_EQ(settings_of("log.roll.hours=1\nlog.roll.ms=5").number(kSegmentMs), 5);
+  EXPECT_EQ(settings_of("log.dirs=/a,/b", {{"log.dir", "/c"}}).text(kLogDirs), "/c");
+}
+
+TEST(SettingsTable, NoSettingIsAlsoListedAsIgnored) {
+  for (const SettingInfo& info : settings_table()) {
+    EXPECT_FALSE(is_idle_kafka_setting(info.name) || is_idle_kafka_setting(info.alias))
+        << info.name;
+    EXPECT_EQ(find_setting(info.name), &info);
+  }
+}
+
+TEST(SettingsTable, TheReferencePageIsCurrent) {
+  std::ostringstream page;
+  page << std::ifstream(SETTINGS_PAGE).rdbuf();
+  EXPECT_EQ(page.str(), settings_page()) << "run `scripts/run settings > docs/settings.md`";
+}
+
+}  // namespace
+}  // namespace millrace

@@ -1,0 +1,35 @@
+bench_sources = files(
+  'load/connection.cc',
+  'load/consumer.cc',
+  'load/cpu_time.cc',
+  'load/dialer.cc',
+  'load/generator.cc',
+  'load/histogram.cc',
+  'load/interruption.cc',
+  'load/produce_frame.cc',
+  'load/producer.cc',
+  'load/shard_load.cc',
+  'load/topic.cc',
+  'load/workload.cc',
+  'report/host.cc',
+  'report/json.cc',
+  'report/report.cc',
+  'report/table.cc',
+  'rig/benchmark.cc',
+  'rig/child_broker.cc',
+  'rig/cpus.cc',
+  'rig/disk_guard.cc',
+)
+
+bench_dep = declare_dependency(
+  dependencies: protocol_dep,
+  link_with: static_library(
+    'bench',
+    bench_sources,
+    dependencies: [protocol_dep, dependency('nlohmann_json')],
+  ),
+)
+
+if get_option('tests')
+  subdir('micro')
+endif

@@ -2,6 +2,7 @@
 
 #include <cstdio>
 
+#include "cli/bench_command.h"
 #include "cli/exit_status.h"
 #include "cli/serve_command.h"
 #include "core/settings/reference.h"
@@ -24,6 +25,7 @@ int run(int argument_count, char** arguments) {
   // The chosen command runs inside parse(), and leaves its verdict here.
   int exit_code = kExitSuccess;
   add_serve_command(app, exit_code);
+  add_bench_command(app, exit_code);
   add_settings_command(app);
 
   try {

@@ -1,10 +1,12 @@
 cli_sources = files(
+  'bench_command.cc',
+  'bench_flags.cc',
   'main.cc',
   'serve.cc',
   'serve_command.cc',
   'stderr_log.cc',
 )
-cli_libraries = [get_variable('broker_dep', engine_dep), dependency('CLI11'), dependency('spdlog')]
+cli_libraries = [bench_dep, get_variable('broker_dep', engine_dep), dependency('CLI11'), dependency('spdlog')]
 
 # A sanitizer brings its own allocator.
 if get_option('b_sanitize') == 'none'

@@ -18,7 +18,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 POM = Path(__file__).resolve().with_name("pom.xml")
-CACHE = POM.parents[2] / ".cache"
+ROOT = POM.parents[2]
+CACHE = ROOT / ".cache"
 HOST = "127.0.0.1"
 START_TIMEOUT_S = 120
 JVM_OPTIONS = ("-Xms2g", "-Xmx2g", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20")
@@ -45,9 +46,9 @@ def require(program: str, package: str) -> str:
     return path
 
 
-def run(command: list[str]) -> str:
+def run(command: list[str], cwd: Path | None = None) -> str:
     """Runs `command` and returns its output, which is otherwise shown only on failure."""
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    result = subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         raise PeerError(f"`{' '.join(command)}` failed:\n{result.stdout}{result.stderr}")
     return result.stdout

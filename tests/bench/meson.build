@@ -1,0 +1,6 @@
+test_programs += {
+  'bench': {
+    'sources': files('load_test.cc', 'report_test.cc'),
+    'dependencies': [bench_dep, support_dep, dependency('nlohmann_json')],
+  },
+}

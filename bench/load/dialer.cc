@@ -1,0 +1,56 @@
+#include "bench/load/dialer.h"
+
+#include <algorithm>
+
+#include "bench/load/interruption.h"
+
+namespace millrace::bench {
+namespace {
+
+constexpr Duration kWatchInterval = std::chrono::milliseconds(100);
+
+/// Whoever has pressed Ctrl-C should not have to sit out a stalled broker.
+constexpr Duration kInterruptedTimeout = std::chrono::seconds(2);
+
+}  // namespace
+
+Task<> Dialer::start() {
+  gate_.spawn(watch());
+  co_return;
+}
+
+Task<> Dialer::stop() {
+  MR_ASSERT(connections_.empty());
+  stopping_ = true;
+  stopped_.notify();
+  co_await gate_.drain();
+}
+
+Task<Result<std::unique_ptr<Connection>>> Dialer::connect(Endpoint broker) {
+  auto socket = co_await shard_.network.connect(broker);
+  MR_CO_TRY(socket);
+  auto connection = std::make_unique<Connection>(std::move(*socket), broker, shard_.clock);
+  connections_.push_back(*connection);
+  co_return std::move(connection);
+}
+
+int32_t Dialer::timeout_ms() const {
+  return static_cast<int32_t>(
+      std::min<int64_t>(timeout_ / std::chrono::milliseconds(1), INT32_MAX));
+}
+
+Task<> Dialer::watch() {
+  while (!stopping_) {
+    const Duration timeout = interrupted() ? std::min(timeout_, kInterruptedTimeout) : timeout_;
+    IntrusiveList<Connection> unchecked;
+    unchecked.take_all(connections_);
+    while (!unchecked.empty()) {
+      unchecked.front().enforce(timeout);
+      connections_.push_back(unchecked.front());
+    }
+    const Instant next = shard_.clock.now() + kWatchInterval;
+    co_await stopped_.wait_until(next);
+  }
+}
+
+}  // namespace millrace::bench

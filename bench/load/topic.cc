@@ -1,0 +1,226 @@
+#include "bench/load/topic.h"
+
+#include <algorithm>
+
+#include "bench/load/interruption.h"
+#include "bench/load/produce_frame.h"
+
+namespace millrace::bench {
+namespace {
+
+using protocol::KafkaError;
+using ConnectionResult = Result<std::unique_ptr<Connection>>;
+
+constexpr Duration kRetryPause = std::chrono::milliseconds(50);
+
+Error refusal(std::string_view action, KafkaError error, protocol::NullableString message) {
+  return make_error(
+      error == KafkaError::kRequestTimedOut ? ErrorCode::kTimedOut : ErrorCode::kUnsupported,
+      "the broker refused to {}: {} ({})", action, printable(message.value_or("no reason given")),
+      protocol::error_name(error));
+}
+
+/// Whether a partition that is still being set up may answer this.
+bool is_transient(KafkaError error) {
+  return error == KafkaError::kUnknownTopicOrPartition ||
+         error == KafkaError::kLeaderNotAvailable || error == KafkaError::kNotLeaderOrFollower ||
+         error == KafkaError::kNotEnoughReplicas;
+}
+
+std::optional<Endpoint> endpoint_of(const protocol::MetadataResponse& metadata, int32_t node_id) {
+  for (const auto& broker : metadata.brokers) {
+    if (broker.node_id == node_id) {
+      return Endpoint{std::string(broker.host), static_cast<uint16_t>(broker.port)};
+    }
+  }
+  return std::nullopt;
+}
+
+Task<ConnectionResult> connect_to_any(Dialer& dialer, const std::vector<Endpoint>& brokers) {
+  std::string reason;
+  for (const Endpoint& broker : brokers) {
+    auto connection = co_await dialer.connect(broker);
+    if (connection) {
+      co_return std::move(connection);
+    }
+    reason = connection.error().message;
+  }
+  co_return make_error(ErrorCode::kClosed, "{}; check that the broker runs there", reason);
+}
+
+Task<ConnectionResult> connect_to_controller(Dialer& dialer, const TopicPlan& plan) {
+  auto connection = co_await connect_to_any(dialer, plan.brokers);
+  MR_CO_TRY(connection);
+  const protocol::MetadataRequest request;
+  protocol::MetadataResponse metadata;
+  MR_CO_TRY(co_await (*connection)->call(request, metadata));
+  const auto controller = endpoint_of(metadata, metadata.controller_id);
+  if (!controller) {
+    co_return std::move(connection);
+  }
+  co_return co_await dialer.connect(*controller);
+}
+
+/// Leaves out the partitions that have no leader yet.
+Task<Result<std::vector<Leader>>> find_leaders(Connection& connection, const TopicPlan& plan) {
+  protocol::MetadataRequest request;
+  request.topics.add().name = plan.name;
+  request.allow_auto_creation = false;
+  protocol::MetadataResponse metadata;
+  MR_CO_TRY(co_await connection.call(request, metadata));
+  if (metadata.topics.size() != 1) {
+    co_return connection.malformed("it does not describe one topic");
+  }
+  const auto& topic = metadata.topics[0];
+  if (topic.error != KafkaError::kNone && !is_transient(topic.error)) {
+    co_return refusal("describe the topic", topic.error, std::nullopt);
+  }
+
+  std::map<int32_t, std::vector<PartitionIndex>> by_node;
+  for (const auto& partition : topic.partitions) {
+    if (static_cast<size_t>(partition.index) >= plan.partitions) {
+      co_return connection.malformed("it names a partition that the topic does not have");
+    }
+    by_node[partition.leader_id].push_back({partition.index});
+  }
+  std::vector<Leader> leaders;
+  for (auto& [node_id, partitions] : by_node) {
+    if (auto endpoint = endpoint_of(metadata, node_id)) {
+      std::ranges::sort(partitions);
+      leaders.push_back({std::move(*endpoint), std::move(partitions)});
+    }
+  }
+  co_return std::move(leaders);
+}
+
+ProduceFrame make_probe(const Dialer& dialer, const Topic& topic,
+                        const std::vector<PartitionIndex>& partitions) {
+  ProduceFrame frame({.record_bytes = 1, .batch_bytes = 0},
+                     {.topic = topic.name,
+                      .batch_count = partitions.size(),
+                      .timeout_ms = dialer.timeout_ms(),
+                      .timestamp = dialer.shard().clock.wall_time()});
+  for (size_t batch = 0; batch < partitions.size(); ++batch) {
+    frame.set_partition(batch, partitions[batch]);
+  }
+  return frame;
+}
+
+/// Writes to the leader's partitions that have no first offset yet, and notes those that accept.
+Task<Result<void>> probe(Dialer& dialer, const Leader& leader, Topic& topic) {
+  std::vector<PartitionIndex> waiting = leader.partitions;
+  std::erase_if(waiting, [&](PartitionIndex partition) {
+    return topic.first_offsets[partition.value] != kNoOffset;
+  });
+  if (waiting.empty()) {
+    co_return Result<void>{};
+  }
+  const auto dialed = co_await dialer.connect(leader.endpoint);
+  MR_CO_TRY(dialed);
+  Connection& connection = **dialed;
+  const ProduceFrame frame = make_probe(dialer, topic, waiting);
+  const Bytes request = frame.bytes();
+  MR_CO_TRY(co_await connection.send(request));
+  MR_CO_TRY(co_await connection.receive());
+  protocol::ProduceResponse reply;
+  MR_CO_TRY(connection.take_reply<protocol::ProduceRequest>(0, reply));
+
+  for (const auto& answered : reply.topics) {
+    for (const auto& partition : answered.partitions) {
+      if (static_cast<size_t>(partition.index) >= topic.first_offsets.size()) {
+        co_return connection.malformed("it names a partition that the topic does not have");
+      }
+      if (partition.error == KafkaError::kNone) {
+        topic.first_offsets[partition.index] = Offset{partition.base_offset} + 1;
+      } else if (!is_transient(partition.error)) {
+        co_return refusal("store a record", partition.error, partition.message);
+      }
+    }
+  }
+  co_return Result<void>{};
+}
+
+/// How many partitions have a leader, and have accepted a record.
+size_t count_ready(const Topic& topic) {
+  size_t ready = 0;
+  for (const Leader& leader : topic.leaders) {
+    ready += std::ranges::count_if(leader.partitions, [&](PartitionIndex partition) {
+      return topic.first_offsets[partition.value] != kNoOffset;
+    });
+  }
+  return ready;
+}
+
+}  // namespace
+
+Task<Result<void>> create_topic(Dialer& dialer, const TopicPlan& plan) {
+  protocol::CreateTopicsRequest request;
+  request.timeout_ms = dialer.timeout_ms();
+  auto& topic = request.topics.add();
+  topic.name = plan.name;
+  topic.partition_count = static_cast<int32_t>(plan.partitions);
+  for (const auto& [name, value] : plan.settings) {
+    auto& config = topic.configs.add();
+    config.name = name;
+    config.value = value;
+  }
+
+  const auto controller = co_await connect_to_controller(dialer, plan);
+  MR_CO_TRY(controller);
+  protocol::CreateTopicsResponse reply;
+  MR_CO_TRY(co_await (*controller)->call(request, reply));
+  for (const auto& outcome : reply.topics) {
+    if (outcome.error != KafkaError::kNone) {
+      co_return refusal("create the topic", outcome.error, outcome.message);
+    }
+  }
+  co_return Result<void>{};
+}
+
+Task<Result<Topic>> await_writable(Dialer& dialer, const TopicPlan& plan) {
+  Scheduler& scheduler = dialer.shard().scheduler;
+  const auto connection = co_await connect_to_any(dialer, plan.brokers);
+  MR_CO_TRY(connection);
+  Topic topic{.name = plan.name, .first_offsets = std::vector(plan.partitions, kNoOffset)};
+  size_t ready = 0;
+  Instant progressed_at = scheduler.now();
+  while (scheduler.now() - progressed_at < dialer.timeout() && !interrupted()) {
+    auto leaders = co_await find_leaders(**connection, plan);
+    MR_CO_TRY(leaders);
+    topic.leaders = std::move(*leaders);
+    for (const Leader& leader : topic.leaders) {
+      MR_CO_TRY(co_await probe(dialer, leader, topic));
+    }
+    if (const size_t now_ready = count_ready(topic); now_ready > ready) {
+      ready = now_ready;
+      progressed_at = scheduler.now();
+    }
+    if (ready == plan.partitions) {
+      co_return std::move(topic);
+    }
+    co_await scheduler.sleep_for(kRetryPause);
+  }
+  co_return make_error(ErrorCode::kTimedOut,
+                       "only {} of {} partitions accept writes: see the broker's log, or raise "
+                       "--timeout",
+                       ready, plan.partitions);
+}
+
+Task<Result<void>> delete_topic(Dialer& dialer, const TopicPlan& plan) {
+  protocol::DeleteTopicsRequest request;
+  request.timeout_ms = dialer.timeout_ms();
+  request.names.add() = plan.name;
+
+  const auto controller = co_await connect_to_controller(dialer, plan);
+  MR_CO_TRY(controller);
+  protocol::DeleteTopicsResponse reply;
+  MR_CO_TRY(co_await (*controller)->call(request, reply));
+  for (const auto& outcome : reply.topics) {
+    if (outcome.error != KafkaError::kNone) {
+      co_return refusal("delete the topic", outcome.error, outcome.message);
+    }
+  }
+  co_return Result<void>{};
+}
+
+}  // namespace millrace::bench

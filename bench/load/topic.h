@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "bench/load/dialer.h"
+
+namespace millrace::bench {
+
+/// The topic that a run makes for itself.
+struct TopicPlan {
+  std::vector<Endpoint> brokers;  ///< The first that answers is asked for the others.
+  std::string name;
+  size_t partitions = 0;
+  std::map<std::string, std::string> settings;
+};
+
+struct Leader {
+  Endpoint endpoint;
+  std::vector<PartitionIndex> partitions;
+};
+
+/// A topic that is ready for load.
+struct Topic {
+  std::string name;
+  std::vector<Leader> leaders;
+  std::vector<Offset> first_offsets;  ///< By partition: where the load's records will start.
+};
+
+Task<Result<void>> create_topic(Dialer& dialer, const TopicPlan& plan);
+
+/// Finishes once every partition has accepted one small record, since a broker may announce a
+/// topic long before it has opened the logs.
+Task<Result<Topic>> await_writable(Dialer& dialer, const TopicPlan& plan);
+
+Task<Result<void>> delete_topic(Dialer& dialer, const TopicPlan& plan);
+
+}  // namespace millrace::bench

@@ -1,0 +1,173 @@
+#!/usr/bin/env python3
+"""Measures Millrace, Apache Kafka and the disk in one sitting, and prints a Markdown table."""
+
+import argparse
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import comparison
+import kafka
+from comparison import Run, Sitting
+from kafka import PeerError
+
+SCENARIOS = ("bulk", "keyed", "small", "wide", "latency")
+DELETION_TIMEOUT_S = 120
+KAFKA_SETTINGS = {
+    # Otherwise a deleted topic's files stay for a minute, and go in the middle of a later run.
+    "log.segment.delete.delay.ms": "100",
+    "log.initial.task.delay.ms": "0",
+    # Being stopped while Millrace runs must not cost the node its registration or its quorum.
+    "broker.session.timeout.ms": "3600000",
+    "controller.quorum.fetch.timeout.ms": "3600000",
+}
+
+
+def progress(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+@contextlib.contextmanager
+def paused(node: kafka.Node) -> Iterator[None]:
+    node.process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        node.process.send_signal(signal.SIGCONT)
+
+
+class Rig:
+    """Makes single measurements, each starting with no dirty pages and no leftover files."""
+
+    def __init__(self, arguments: argparse.Namespace, scratch: Path) -> None:
+        self.arguments = arguments
+        self.scratch = scratch
+
+    def bench(self, scenario: str, seconds: float, *flags: str) -> Run:
+        os.sync()
+        command = [str(self.arguments.millrace), "bench", "--scenario", scenario, "--json", "-"]
+        command += ["--duration", f"{seconds:f}s", "--warmup", f"{self.arguments.warmup:f}s"]
+        command += ["--cpus", self.arguments.broker_cpus, "--data-dir", str(self.scratch)]
+        command += ["--generator-cpus", self.arguments.generator_cpus, "--final-sync"]
+        run: Run = json.loads(kafka.run([*command, *flags]))
+        del run["runs"]
+        return run
+
+    def millrace(self, scenario: str) -> Run:
+        return self.bench(scenario, self.arguments.duration)
+
+    def apache_kafka(self, node: kafka.Node, scenario: str, seconds: float) -> Run:
+        flags = ["--brokers", node.address, "--server-pid", str(node.process.pid)]
+        run = self.bench(scenario, seconds, *flags, "--durability", "write", "--timeout", "2m")
+        deadline = time.monotonic() + DELETION_TIMEOUT_S
+        while any(node.log_dir.glob(f"{run['topic']}-*")):
+            if time.monotonic() > deadline:
+                raise PeerError(f"Kafka has not removed the files of topic {run['topic']}")
+            time.sleep(0.1)
+        return run
+
+    def disk_mb_per_s(self) -> float:
+        """Writes one pass over a new file, as a log does: blocks written before are faster."""
+        os.sync()
+        command = [kafka.require("fio", "fio"), "--name=disk", "--output-format=json"]
+        command += ["--rw=write", "--direct=1", "--bs=1M", "--ioengine=io_uring", "--iodepth=16"]
+        command += [f"--size={self.arguments.fio_size}", "--end_fsync=1", "--unlink=1"]
+        command += [f"--cpus_allowed={self.arguments.broker_cpus}"]
+        result = json.loads(kafka.run(command, cwd=self.scratch))
+        return float(result["jobs"][0]["write"]["bw_bytes"]) / 1e6
+
+
+def warm(rig: Rig, node: kafka.Node, scenarios: list[str], seconds: float) -> None:
+    """Gives the JIT the code paths of the timed runs. `bulk` is brief, to spare the disk."""
+    weights = {scenario: 1 if scenario == "bulk" else 4 for scenario in ["small", *scenarios]}
+    for scenario, weight in weights.items():
+        share = seconds * weight / sum(weights.values())
+        progress(f"warming Kafka with {scenario} for {share:.0f} s")
+        rig.apache_kafka(node, scenario, share)
+
+
+def measure(rig: Rig, node: kafka.Node, scenario: str, sitting: Sitting) -> None:
+    """Takes turns, so that a machine whose speed drifts treats all alike."""
+    with paused(node):
+        if not sitting.disk_mb_per_s or scenario == "bulk":
+            sitting.disk_mb_per_s.append(rig.disk_mb_per_s())
+            progress(f"fio: {sitting.disk_mb_per_s[-1]:,.0f} MB/s")
+        ours = rig.millrace(scenario)
+    theirs = rig.apache_kafka(node, scenario, rig.arguments.duration)
+    sitting.millrace.setdefault(scenario, []).append(ours)
+    sitting.kafka.setdefault(scenario, []).append(theirs)
+    rates = (f"{run['produce']['mb_per_s']:,.1f} MB/s" for run in (ours, theirs))
+    progress("{}: Millrace {}, Kafka {}".format(scenario, *rates))
+
+
+def compare(arguments: argparse.Namespace, sitting: Sitting) -> None:
+    scenarios = list(dict.fromkeys(arguments.scenario or SCENARIOS))
+    with (
+        tempfile.TemporaryDirectory(prefix="millrace-bench-", dir=arguments.data_dir) as scratch,
+        kafka.running(
+            Path(scratch) / "kafka", cpus=arguments.broker_cpus, settings=KAFKA_SETTINGS
+        ) as node,
+    ):
+        rig = Rig(arguments, Path(scratch))
+        if arguments.kafka_warmup > 0:
+            warm(rig, node, scenarios, arguments.kafka_warmup)
+        for scenario in scenarios:
+            for _ in range(arguments.runs):
+                measure(rig, node, scenario, sitting)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
+    )
+    add = parser.add_argument
+    add("--millrace", type=Path, default=kafka.ROOT / "build/millrace", help="an optimised build")
+    add("--data-dir", type=Path, default=".", help="a directory on the disk to measure")
+    add("--scenario", choices=SCENARIOS, action="append", help="repeatable; all if not given")
+    add("--runs", type=int, default=3, help="of each scenario")
+    add("--duration", type=float, default=6, help="seconds of each run")
+    add("--warmup", type=float, default=1, help="unmeasured seconds before each run")
+    add("--kafka-warmup", type=float, default=100, help="seconds of load before the first run")
+    add("--fio-size", default="8G", help="what each measurement of the disk writes")
+    add("--broker-cpus", default="0", help="for both brokers and for fio")
+    add("--generator-cpus", default="1", help="for the load generator")
+    add("--json", type=Path, default="comparison.json", help="where the raw results go")
+    arguments = parser.parse_args()
+    if arguments.runs < 1 or arguments.duration <= 0 or arguments.warmup < 0:
+        parser.error("--runs and --duration must be above 0, and --warmup at least 0")
+    if not arguments.millrace.is_file():
+        parser.error(f"there is no {arguments.millrace}: build it, or give --millrace")
+    for directory in (arguments.data_dir, arguments.json.parent):
+        if not directory.is_dir():
+            parser.error(f"{directory} is not a directory: make it first")
+    arguments.millrace = arguments.millrace.resolve()
+    return arguments
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    kafka.require("fio", "fio")
+    sitting = Sitting(method=vars(arguments))
+    try:
+        compare(arguments, sitting)
+    finally:
+        if sitting.kafka:
+            arguments.json.write_text(json.dumps(vars(sitting), indent=2, default=str) + "\n")
+            print(comparison.markdown(sitting))
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        main()
+    except (PeerError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit("error: interrupted")

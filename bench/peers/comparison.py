@@ -1,0 +1,117 @@
+"""Turns the raw results of one sitting into a Markdown table, with each ratio against its target."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from statistics import median
+from typing import Any
+
+Run = dict[str, Any]  # The JSON of one `millrace bench` run.
+
+# Bytes that go through the journal are written twice, so no rate target asks for more than this.
+JOURNAL_SHARE_OF_DISK = 0.45
+
+
+@dataclass
+class Sitting:
+    method: dict[str, Any]
+    disk_mb_per_s: list[float] = field(default_factory=list)
+    millrace: dict[str, list[Run]] = field(default_factory=dict)
+    kafka: dict[str, list[Run]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A row. Its targets are multiples of Kafka's figure or, with `of_disk`, of fio's."""
+
+    scenario: str
+    label: str
+    path: str
+    targets: tuple[float, float] | None = None  # The first, and the goal.
+    of_disk: bool = False
+
+    @property
+    def is_rate(self) -> bool:
+        return self.path.endswith("_per_s")
+
+    def values(self, runs: list[Run]) -> list[float]:
+        found: list[Any] = runs
+        for name in self.path.split("."):
+            found = [value[name] for value in found]
+        return found
+
+
+SYNCED = "MB/s with the final sync"
+FIGURES = (
+    Figure("bulk", "MB/s", "produce.mb_per_s", (0.7, 0.9), of_disk=True),
+    Figure("bulk", SYNCED, "final_sync.mb_per_s"),
+    Figure("bulk", "CPU s/GB", "server_cpu_s_per_gb", (1 / 2, 1 / 4)),
+    Figure("keyed", "MB/s", "produce.mb_per_s", (3, 10)),
+    Figure("keyed", SYNCED, "final_sync.mb_per_s"),
+    Figure("small", "records/s", "produce.records_per_s", (2, 6)),
+    Figure("small", SYNCED, "final_sync.mb_per_s"),
+    Figure("wide", "MB/s", "produce.mb_per_s", (3, 10)),
+    Figure("wide", SYNCED, "final_sync.mb_per_s"),
+    Figure("latency", "ack p50, µs", "produce.latency_us.p50", (2.5, 1)),
+    Figure("latency", "ack p99, µs", "produce.latency_us.p99", (1 / 2, 1 / 20)),
+    Figure("latency", "end-to-end p99, µs", "consume.latency_us.p99", (1 / 2, 1 / 20)),
+)
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def with_spread(values: list[float]) -> str:
+    return f"{number(median(values))} ({number(min(values))} to {number(max(values))})"
+
+
+def verdict(figure: Figure, multiple: float, sitting: Sitting) -> str:
+    ours = median(figure.values(sitting.millrace[figure.scenario]))
+    theirs = median(figure.values(sitting.kafka[figure.scenario]))
+    disk = median(sitting.disk_mb_per_s)
+    target = multiple * (disk if figure.of_disk else theirs)
+    text = f"{multiple:g} {'D' if figure.of_disk else 'K'}"
+    if figure.is_rate and not figure.of_disk:
+        cap = JOURNAL_SHARE_OF_DISK * disk
+        if figure.path.endswith("records_per_s"):
+            cap *= 1e6 / sitting.millrace[figure.scenario][0]["workload"]["record_bytes"]
+        if cap < target:
+            target, text = cap, f"{text}, capped at {JOURNAL_SHARE_OF_DISK} D"
+    met = ours >= target if figure.is_rate else ours <= target
+    return f"{text}: {'met' if met else 'missed'}"
+
+
+def row(figure: Figure, sitting: Sitting) -> list[str]:
+    ours = figure.values(sitting.millrace[figure.scenario])
+    theirs = figure.values(sitting.kafka[figure.scenario])
+    ratio = f"{number(median(ours) / median(theirs))} K"
+    if figure.of_disk:
+        ratio += f", {number(median(ours) / median(sitting.disk_mb_per_s))} D"
+    verdicts = [verdict(figure, multiple, sitting) for multiple in figure.targets or ()]
+    cells = [f"`{figure.scenario}`", figure.label, with_spread(ours), with_spread(theirs), ratio]
+    return cells + (verdicts or ["", ""])
+
+
+def warnings(sitting: Sitting) -> Iterator[str]:
+    for broker, results in (("Millrace", sitting.millrace), ("Kafka", sitting.kafka)):
+        for scenario, runs in results.items():
+            for count, run in enumerate(runs, start=1):
+                for warning in run["warnings"]:
+                    yield f"- {broker}, `{scenario}`, run {count}: {warning}"
+
+
+def markdown(sitting: Sitting) -> str:
+    host = next(iter(sitting.millrace.values()))[0]["host"]
+    header = ["Scenario", "Figure", "Millrace, fsync", "Kafka, no fsync (K)", "Ratio"]
+    rows = [[*header, "First target", "Goal"], ["---"] * (len(header) + 2)]
+    rows += [row(figure, sitting) for figure in FIGURES if figure.scenario in sitting.kafka]
+    lines = [
+        f"{host['cpu_model']}, {host['cpu_count']} CPUs, Linux {host['kernel']}.",
+        "Figures are medians, with the lowest and the highest run in brackets.",
+        f"fio's sequential direct write rate (D) was {with_spread(sitting.disk_mb_per_s)} MB/s.",
+        "",
+        *(f"| {' | '.join(cells)} |" for cells in rows),
+        "",
+        *warnings(sitting),
+    ]
+    return "\n".join(lines).rstrip()

@@ -1,0 +1,209 @@
+#include "bench/rig/benchmark.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <random>
+
+#include "bench/load/cpu_time.h"
+#include "bench/load/generator.h"
+#include "bench/load/interruption.h"
+#include "bench/rig/child_broker.h"
+#include "bench/rig/disk_guard.h"
+#include "core/io/uring/uring_runtime.h"
+#include "core/settings/kafka_settings.h"
+#include "core/settings/table.h"
+
+namespace millrace::bench {
+namespace {
+
+/// Each producer needs a descriptor for each broker.
+void raise_open_file_limit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+Duration timed_sync() {
+  const Instant start = std::chrono::steady_clock::now();
+  sync();
+  return std::chrono::steady_clock::now() - start;
+}
+
+bool is_topic_setting(std::string_view name) {
+  return find_topic_setting(name) != nullptr || is_unsupported_topic_setting(name) ||
+         std::ranges::count(fixed_topic_settings(), name, &FixedSetting::name) > 0;
+}
+
+class Benchmark {
+ public:
+  Benchmark(const BenchmarkOptions& options, const Logger& progress, Report& report)
+      : options_(options),
+        progress_(progress),
+        report_(report),
+        plan_{.brokers = options.brokers, .settings = options.settings},
+        observers_{.server_processes = options.server_processes,
+                   .disk_filling = [this] { return disk_ && disk_->is_filling(); }} {}
+
+  Result<void> run() {
+    MR_TRY(process_cpu_time(options_.server_processes));
+    MR_TRY(place_cpus());
+    describe_setting();
+    MR_TRY(watch_disk());
+    if (starts_broker()) {
+      MR_TRY(start_broker());
+    }
+
+    const cpu_set_t generator_cpus = cpu_set_of(cpus_.generator);
+    sched_setaffinity(0, sizeof(generator_cpus), &generator_cpus);
+    const auto runtime = start_uring_runtime({.cpus = cpus_.generator}, progress_);
+    MR_TRY(runtime);
+    Generator generator(**runtime, options_.timeout);
+    for (const Workload& workload : options_.workloads) {
+      progress_.info("{}: {}", workload.name, workload.describe());
+      for (size_t repeat = 0; repeat < options_.repeats && !interrupted(); ++repeat) {
+        MR_TRY(explained(run_once(generator, workload)));
+      }
+      if (interrupted()) {
+        break;
+      }
+    }
+    return {};
+  }
+
+ private:
+  [[nodiscard]] bool starts_broker() const { return options_.brokers.empty(); }
+  [[nodiscard]] std::string data_directory() const { return options_.data_directory.value_or("."); }
+
+  Result<void> place_cpus() {
+    const std::vector<int> allowed = allowed_cpus();
+    const size_t half = std::max<size_t>(allowed.size() / 2, 1);
+    const size_t wanted = options_.shards > 0 ? options_.shards : half;
+    auto cpus = plan_cpus(options_.cpus, allowed, starts_broker() ? wanted : 0);
+    MR_TRY(cpus);
+    cpus_ = std::move(*cpus);
+    if (cpus_.overlaps()) {
+      progress_.warn("the generator shares a CPU with the broker, and will slow it down");
+    }
+    return {};
+  }
+
+  void describe_setting() {
+    report_.host = describe_host();
+    report_.durability = options_.durability.value_or(starts_broker() ? "fsync" : "unknown");
+    report_.broker_cpus = cpus_.broker;
+    report_.generator_cpus = cpus_.generator;
+    report_.settings = options_.settings;
+    for (const Endpoint& broker : options_.brokers) {
+      report_.brokers.push_back(broker.text());
+    }
+  }
+
+  Result<void> watch_disk() {
+    if (starts_broker()) {
+      std::error_code failure;
+      std::filesystem::create_directories(data_directory(), failure);
+      if (failure) {
+        return system_error(failure.value(),
+                            fmt::format("cannot make --data-dir {}", data_directory()));
+      }
+    } else if (!options_.data_directory) {
+      return {};
+    }
+    auto disk = DiskGuard::watch(data_directory());
+    MR_TRY(disk);
+    disk_ = std::move(*disk);
+    return {};
+  }
+
+  Result<void> start_broker() {
+    std::vector<std::string> flags{"--durability", report_.durability};
+    if (options_.shards > 0) {
+      flags.insert(flags.end(), {"--shards", std::to_string(options_.shards)});
+    }
+    for (const auto& [name, value] : options_.settings) {
+      if (!is_topic_setting(name)) {
+        flags.insert(flags.end(), {"--set", fmt::format("{}={}", name, value)});
+        plan_.settings.erase(name);
+      }
+    }
+    auto broker = ChildBroker::start(data_directory(), cpus_.broker, flags);
+    MR_TRY(broker);
+    broker_ = std::move(*broker);
+    plan_.brokers = {broker_->endpoint()};
+    observers_.server_processes = {broker_->process()};
+    progress_.info("started a broker on CPUs {}; the generator runs on {}",
+                   cpu_list_text(cpus_.broker), cpu_list_text(cpus_.generator));
+    return {};
+  }
+
+  Result<void> run_once(Generator& generator, const Workload& workload) {
+    if (disk_) {
+      MR_TRY(disk_->await_room());
+    }
+    plan_.name = fmt::format("millrace-bench-{}-{:08x}", workload.name, random_());
+    plan_.partitions = workload.partitions;
+    Result<void> outcome = generator.create_topic(plan_);
+    // A creation that has timed out may yet succeed.
+    const bool may_exist = outcome || outcome.error().code == ErrorCode::kTimedOut;
+    if (outcome) {
+      outcome = measure(generator, workload);
+    }
+    if (may_exist && !options_.keep_topics && (outcome || !starts_broker())) {
+      if (const Result<void> deleted = generator.delete_topic(plan_); !deleted) {
+        progress_.warn("topic {} may be left behind: {}", plan_.name, deleted.error().message);
+      }
+    }
+    return outcome;
+  }
+
+  Result<void> measure(Generator& generator, const Workload& workload) {
+    const Result<Measurement> measurement = generator.run(workload, plan_, observers_);
+    MR_TRY(measurement);
+    // This comes before the topic's deletion, which would drop its dirty pages unwritten.
+    const auto sync_time = options_.final_sync ? std::optional(timed_sync()) : std::nullopt;
+    RunReport& run = report_.runs.emplace_back(summarise(workload, *measurement, sync_time));
+    run.topic = plan_.name;
+    progress_.info("{}: {:.1f} MB/s, {:.0f} records/s", workload.name, run.produce.mb_per_s,
+                   run.produce.records_per_s);
+    return {};
+  }
+
+  /// Our own broker's log goes away with its directory, so a failure quotes it.
+  [[nodiscard]] Result<void> explained(Result<void> outcome) const {
+    if (!outcome && broker_ &&
+        (outcome.error().code == ErrorCode::kClosed || outcome.error().code == ErrorCode::kIo ||
+         outcome.error().code == ErrorCode::kTimedOut)) {
+      outcome.error().message += fmt::format(" ({})", broker_->last_words());
+    }
+    return outcome;
+  }
+
+  const BenchmarkOptions& options_;
+  const Logger& progress_;
+  Report& report_;
+  TopicPlan plan_;
+  Generator::Observers observers_;
+  CpuPlan cpus_;
+  std::optional<DiskGuard> disk_;
+  std::unique_ptr<ChildBroker> broker_;
+  std::random_device random_;
+};
+
+}  // namespace
+
+Result<void> run_benchmark(const BenchmarkOptions& options, const Logger& progress,
+                           Report& report) {
+  defer_interruptions();
+  raise_open_file_limit();
+  Result<void> outcome = Benchmark(options, progress, report).run();
+  if (interrupted()) {
+    return Error{ErrorCode::kClosed, "interrupted"};
+  }
+  return outcome;
+}
+
+}  // namespace millrace::bench

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <sched.h>
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/base/result.h"
+
+namespace millrace::bench {
+
+/// Who runs where. In a request, an empty list means "choose for me".
+struct CpuPlan {
+  std::vector<int> broker;
+  std::vector<int> generator;
+
+  [[nodiscard]] bool overlaps() const;
+};
+
+/// Keeps the two apart where `allowed` has room. A broker that is not placed gets the CPUs that the
+/// generator leaves or, if neither is placed, the first `broker_cpu_count`; 0 leaves it unplaced.
+Result<CpuPlan> plan_cpus(CpuPlan request, std::span<const int> allowed, size_t broker_cpu_count);
+
+cpu_set_t cpu_set_of(std::span<const int> cpus);
+
+/// Such as "0,1,2".
+std::string cpu_list_text(std::span<const int> cpus);
+
+}  // namespace millrace::bench

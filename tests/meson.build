@@ -2,6 +2,8 @@ gtest_dep = declare_dependency(dependencies: [dependency('gtest_main'), dependen
 
 # Each folder adds to this: program name -> {'sources': ..., 'dependencies': ...}.
 test_programs = {}
+# The simulator and the folders of core that run on it share one program.
+core_test_sources = []
 
 subdir('sim')
 subdir('support')
@@ -16,6 +18,8 @@ subdir('engine')
 subdir('engine/metadata')
 subdir('broker')
 subdir('bench')
+
+test_programs += {'core': {'sources': core_test_sources, 'dependencies': [support_dep]}}
 
 foreach name, program : test_programs
   test(

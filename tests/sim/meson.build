@@ -19,3 +19,5 @@ sim_dep = declare_dependency(
     override_options: ['optimization=0'],
   ),
 )
+
+core_test_sources += files('sim_test.cc')

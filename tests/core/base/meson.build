@@ -1,0 +1,1 @@
+core_test_sources += files('base_test.cc')

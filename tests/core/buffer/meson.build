@@ -1,0 +1,1 @@
+core_test_sources += files('buffer_pool_test.cc')

@@ -1,0 +1,1 @@
+core_test_sources += files('disk_test.cc', 'network_test.cc')

@@ -1,0 +1,85 @@
+#include "core/buffer/buffer_pool.h"
+
+#include <gtest/gtest.h>
+#include <sys/mman.h>
+
+#include <vector>
+
+#include "tests/sim/seeded_random.h"
+
+namespace millrace {
+namespace {
+
+bool is_mapped(std::byte* page) {
+  unsigned char resident = 0;
+  return mincore(page, 1, &resident) == 0;
+}
+
+TEST(BufferPool, SizesArePowersOfTwoAndThenWholeSlabs) {
+  EXPECT_EQ(BufferPool::block_size_for(0), 4 * kKiB);
+  EXPECT_EQ(BufferPool::block_size_for(4 * kKiB + 1), 8 * kKiB);
+  EXPECT_EQ(BufferPool::block_size_for(2 * kMiB), 2 * kMiB);
+  EXPECT_EQ(BufferPool::block_size_for(4 * kMiB + 1), 6 * kMiB);
+}
+
+TEST(BufferPool, ABlockIsInUseUntilItsLastSliceGoes) {
+  BufferPool pool(kMiB);
+  Buffer whole = pool.allocate(5000);
+  EXPECT_TRUE(whole.unique());
+  Buffer part = whole.slice(100, 50).slice(10, 5);
+  EXPECT_EQ(part.data(), whole.data() + 110);
+  EXPECT_EQ(part.size(), 5);
+  EXPECT_FALSE(whole.unique());
+  whole = {};
+  EXPECT_EQ(pool.used(), 8 * kKiB);
+  part = {};
+  EXPECT_EQ(pool.used(), 0);
+}
+
+TEST(BufferPool, TheBlockFreedLastGoesOutFirst) {
+  BufferPool pool(kMiB);
+  const Buffer held = pool.allocate(1);
+  const std::byte* const freed = pool.allocate(1).data();
+  EXPECT_EQ(pool.allocate(1).data(), freed);
+}
+
+TEST(BufferPool, ASpentBudgetStillServes) {
+  BufferPool pool(8 * kKiB);
+  const Buffer first = pool.allocate(1);
+  EXPECT_FALSE(pool.spent());
+  const Buffer second = pool.allocate(1);
+  EXPECT_TRUE(pool.spent());
+  EXPECT_EQ(pool.allocate(kMiB).size(), kMiB);
+}
+
+TEST(BufferPool, MemoryGoesBackToTheKernel) {
+  BufferPool pool(64 * kMiB);
+  std::byte* const small = pool.allocate(1).data();
+  EXPECT_TRUE(is_mapped(small));
+  pool.shrink();
+  EXPECT_FALSE(is_mapped(small));
+  std::byte* const large = pool.allocate(3 * kMiB).data();
+  EXPECT_FALSE(is_mapped(large));
+}
+
+TEST(BufferPool, LiveBlocksAreAlignedCountedAndNeverOverlap) {
+  sim::SeededRandom random(1);
+  BufferPool pool(16 * kMiB);
+  std::vector<Buffer> live(40);
+  for (int round = 0; round < 2000; ++round) {
+    const size_t wanted = random.between(1, size_t{1} << random.between(10, 22));
+    Buffer& fresh = live[random.below(live.size())] = pool.allocate(wanted);
+    ASSERT_GE(fresh.size(), wanted);
+    ASSERT_EQ(reinterpret_cast<uintptr_t>(fresh.data()) % kBlockBytes, 0);
+    size_t total = 0;
+    for (const Buffer& other : live) {
+      total += other.size();
+      ASSERT_TRUE(&other == &fresh || other.data() + other.size() <= fresh.data() ||
+                  fresh.data() + fresh.size() <= other.data());
+    }
+    ASSERT_EQ(pool.used(), total);
+  }
+}
+
+}  // namespace
+}  // namespace millrace

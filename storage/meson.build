@@ -1,0 +1,28 @@
+storage_libraries = [core_dep]
+storage_dep = declare_dependency(
+  dependencies: storage_libraries,
+  link_with: static_library(
+    'storage',
+    'journal/journal.cc',
+    'journal/journal_format.cc',
+    'journal/journal_reader.cc',
+    'log/checkpointer.cc',
+    'log/group_commit.cc',
+    'log/log_reader.cc',
+    'log/log_store.cc',
+    'log/log_writer.cc',
+    'log/producer_table.cc',
+    'recovery/checkpoint_file.cc',
+    'recovery/directory_recovery.cc',
+    'recovery/journal_replay.cc',
+    'recovery/log_recovery.cc',
+    'recovery/partition_directory.cc',
+    'segment/file_cache.cc',
+    'segment/index_file.cc',
+    'segment/segment.cc',
+    'segment/segment_file.cc',
+    'segment/segment_index.cc',
+    'segment/tail.cc',
+    dependencies: storage_libraries,
+  ),
+)

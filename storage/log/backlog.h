@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "core/base/intrusive_list.h"
+#include "core/base/result.h"
+#include "core/runtime/signal.h"
+
+namespace millrace {
+
+class LogWriter;
+
+/// How a store's logs hand work to its group commit and its checkpointer.
+struct Backlog {
+  struct Unsubmitted;
+  struct Unflushed;
+
+  explicit Backlog(Scheduler& scheduler) : commit_wanted(scheduler), memory_freed(scheduler) {}
+
+  size_t bypass_bytes = 0;  ///< This many new bytes, or more, skip the journal.
+
+  /// Logs with new bytes for the journal, and the size of their entries.
+  IntrusiveList<LogWriter, Unsubmitted> unsubmitted;
+  size_t unsubmitted_bytes = 0;
+  Signal commit_wanted;
+
+  /// Logs that have grown since a checkpoint took them, and by how much in all.
+  IntrusiveList<LogWriter, Unflushed> unflushed;
+  uint64_t unflushed_bytes = 0;
+
+  /// Notified when tail buffers have been written or dropped.
+  Signal memory_freed;
+
+  /// Called when the journal has grown.
+  std::function<void()> journal_grew;
+
+  /// Takes the whole store offline.
+  std::function<void(const Error&)> fail;
+};
+
+}  // namespace millrace

@@ -1,0 +1,88 @@
+#include "storage/log/checkpointer.h"
+
+#include <algorithm>
+
+#include "core/runtime/gate.h"
+#include "storage/log/log_writer.h"
+
+namespace millrace {
+namespace {
+
+// About half a second of recovery, for bytes that went straight to their segments.
+constexpr double kUnflushedBytesMax = kGiB;
+
+// Few syncs in flight leave the device to the foreground; many finish before the journal is full.
+constexpr size_t kFlushesCalm = 4;
+constexpr size_t kFlushesUrgent = 32;
+constexpr double kUrgentPressure = 1.5;
+
+}  // namespace
+
+Checkpointer::Checkpointer(SegmentContext& context, Journal& journal, Backlog& backlog, Save save)
+    : context_(context),
+      journal_(journal),
+      backlog_(backlog),
+      save_(std::move(save)),
+      wanted_(context.shard.scheduler) {}
+
+double Checkpointer::pressure() const {
+  const double memory = static_cast<double>(context_.tails.unwritten_bytes()) /
+                        static_cast<double>(context_.unwritten_bytes_max());
+  return std::max({2 * journal_.fullness(), 2 * memory,
+                   static_cast<double>(backlog_.unflushed_bytes) / kUnflushedBytesMax});
+}
+
+Task<> Checkpointer::run() {
+  Scheduler& scheduler = context_.shard.scheduler;
+  Instant due = scheduler.now() + context_.options.checkpoint_interval;
+  while (!stopping_) {
+    const bool has_work = !backlog_.unflushed.empty() || journal_.fullness() > 0;
+    const bool is_due = scheduler.now() >= due;
+    if (!is_due && !(has_work && pressure() >= 1)) {
+      co_await wanted_.wait_until(due);
+      continue;
+    }
+    if (has_work) {
+      co_await checkpoint();
+    } else {
+      context_.tails.evict_all();  // Nothing was appended for a whole interval.
+      context_.shard.buffers.shrink();
+    }
+    due = scheduler.now() + context_.options.checkpoint_interval;
+  }
+}
+
+void Checkpointer::stop() {
+  stopping_ = true;
+  wanted_.notify();
+}
+
+Task<> Checkpointer::checkpoint() {
+  // Every entry before the mark comes from a log that is listed now, or was flushed earlier.
+  const JournalMark mark = journal_.head();
+  IntrusiveList<LogWriter, Backlog::Unflushed> logs;
+  logs.take_all(backlog_.unflushed);
+  backlog_.unflushed_bytes = 0;
+
+  Gate flushes(context_.shard.scheduler);
+  while (!logs.empty() && !stopping_) {
+    flushes.spawn(logs.front().flush());
+    co_await flushes.below(pressure() < kUrgentPressure ? kFlushesCalm : kFlushesUrgent);
+  }
+  co_await flushes.drain();
+  if (stopping_) {
+    backlog_.unflushed.take_all(logs);
+    co_return;
+  }
+
+  const Task<Result<void>> save = save_(mark);
+  const auto saved = co_await save;
+  if (!saved) {
+    backlog_.fail(saved.error());
+    co_return;
+  }
+  journal_.reclaim(mark);
+  context_.shard.metrics.checkpoints.add(1);
+}
+
+}  // namespace millrace

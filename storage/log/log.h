@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+
+#include "storage/log/log_reader.h"
+#include "storage/log/log_state.h"
+#include "storage/log/log_writer.h"
+
+namespace millrace {
+
+/// One replica's batches on one shard. A LogStore opens and closes it.
+class Log {
+ public:
+  Log(std::unique_ptr<LogState> state, Backlog& backlog)
+      : state_(std::move(state)), writer_(*state_, backlog), reader_(*state_) {}
+
+  /// Set once the log takes no more appends. What was committed can still be read.
+  [[nodiscard]] const std::optional<Error>& failure() const { return state_->failure; }
+
+  /// False if recovery found damage. Only failure() may be used then.
+  [[nodiscard]] bool readable() const { return !state_->segments.empty(); }
+
+  [[nodiscard]] Offset start() const { return state_->segments.front().base; }
+  [[nodiscard]] Offset end() const { return state_->end.offset; }
+  [[nodiscard]] const LogPoint& committed() const { return state_->committed; }
+  [[nodiscard]] const ProducerTable& producers() const { return state_->producers; }
+
+  /// Gives `batch` the offsets from end() on, and copies it. committed() passes it later.
+  void append(MutableBytes batch, LeaderEpoch epoch, Timestamp now) {
+    writer_.append(batch, epoch, now);
+  }
+
+  [[nodiscard]] LogReader& reader() { return reader_; }
+
+  /// Both wake the caller when committed() or failure() may have changed. The log may be gone by
+  /// then.
+  [[nodiscard]] Waiter changed() { return state_->changed.wait(); }
+  void watch(LogWatch& watch) { state_->watches.push_back(watch); }
+
+  /// Keeps the log from being closed.
+  [[nodiscard]] Gate::Hold hold() { return Gate::Hold(state_->users); }
+
+ private:
+  friend class LogStore;
+
+  std::unique_ptr<LogState> state_;
+  LogWriter writer_;
+  LogReader reader_;
+};
+
+}  // namespace millrace

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "storage/journal/journal_format.h"
+#include "storage/log/backlog.h"
+#include "storage/log/log_state.h"
+
+namespace millrace {
+
+/// Takes one log's batches to the disk: few new bytes through the journal, many straight to the
+/// segment. One coroutine makes all of the log's own writes, so no two ever share a block.
+class LogWriter : public ListHook<Backlog::Unsubmitted>, public ListHook<Backlog::Unflushed> {
+ public:
+  /// `log` has been recovered.
+  LogWriter(LogState& log, Backlog& backlog);
+
+  [[nodiscard]] LogState& log() const { return log_; }
+
+  /// Stamps `batch`, which has passed every check, and copies it to the tail.
+  void append(MutableBytes batch, LeaderEpoch epoch, Timestamp now);
+
+  /// The size of the journal entry that submit() would write.
+  [[nodiscard]] size_t entry_bytes() const { return entry_bytes_; }
+
+  /// Writes the new bytes as a journal entry, and yields the point to commit() once it is durable.
+  LogPoint submit(std::byte* entry);
+  void commit(const LogPoint& point);
+
+  /// Puts all that has been appended on stable media, and moves the recovery point there.
+  Task<> flush();
+
+  /// The same for a log that gets no more appends, leaving its files as Kafka's tools expect them.
+  Task<Result<void>> finish();
+
+  /// Sets the log's failure. Writes in flight go on, but commit nothing.
+  void halt(const Error& reason);
+
+ private:
+  enum class Step { kNone, kRoll, kFlush, kCommit, kWriteBehind };
+
+  [[nodiscard]] bool rolling() const { return open_ + 1 < log_.segments.size(); }
+  [[nodiscard]] Segment& open_segment() const { return *log_.segments[open_].segment; }
+  [[nodiscard]] uint64_t unsubmitted_bytes() const {
+    return log_.end.position - submitted_.position;
+  }
+  [[nodiscard]] Step next_step() const;
+
+  void route();
+  Task<> run();
+  Task<Result<void>> take(Step step);
+  Task<Result<void>> roll();
+  Task<Result<void>> flush_to_end();
+  Task<Result<void>> commit_directly();
+
+  LogState& log_;
+  Backlog& backlog_;
+  size_t open_;             ///< The last segment whose file exists. Those before it are sealed.
+  LogPoint submitted_;      ///< All before it is committed, or on its way. In the open segment.
+  size_t entry_bytes_ = 0;  ///< 0 unless the log is in the journal's queue.
+  bool running_ = false;
+  bool committing_ = false;  ///< A journal entry must not overtake a direct commit.
+  bool flush_wanted_ = false;
+  bool complete_;  ///< Whether the active segment's files need no finish().
+};
+
+}  // namespace millrace

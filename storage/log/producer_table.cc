@@ -1,0 +1,105 @@
+#include "storage/log/producer_table.h"
+
+#include <algorithm>
+#include <span>
+
+namespace millrace {
+namespace {
+
+int32_t sequence_after(const ProducerBatch& batch) {
+  return static_cast<int32_t>((int64_t{batch.first_sequence} + batch.record_count) & INT32_MAX);
+}
+
+Result<std::optional<ProducerBatch>> expect_sequence(BatchHeader batch, int32_t expected) {
+  if (batch.base_sequence() != expected) {
+    return make_error(ErrorCode::kOutOfOrderSequence,
+                      "producer {} sent sequence {}, but {} is next", batch.producer_id().value,
+                      batch.base_sequence(), expected);
+  }
+  return std::optional<ProducerBatch>();
+}
+
+}  // namespace
+
+ProducerTable::ProducerTable(const std::vector<ProducerState>& snapshot) {
+  for (const ProducerState& producer : snapshot) {
+    producers_.emplace(producer.id.value, producer);
+  }
+}
+
+Result<std::optional<ProducerBatch>> ProducerTable::check(BatchHeader batch, Offset log_end) const {
+  if (batch.producer_id().value < 0) {
+    return std::optional<ProducerBatch>();
+  }
+  const auto found = producers_.find(batch.producer_id().value);
+  if (found == producers_.end()) {
+    // A forgotten producer may go on from anywhere. But nobody can have been forgotten by a log
+    // that was always empty, and a later batch there would lock out the retry of an earlier one.
+    return expect_sequence(batch, log_end == Offset{0} ? 0 : batch.base_sequence());
+  }
+
+  const ProducerState& producer = found->second;
+  if (batch.producer_epoch() < producer.epoch) {
+    return make_error(ErrorCode::kStaleProducerEpoch,
+                      "producer {} sent epoch {}, but has reached {}", producer.id.value,
+                      batch.producer_epoch(), producer.epoch);
+  }
+  if (batch.producer_epoch() > producer.epoch) {
+    return expect_sequence(batch, 0);
+  }
+  for (const ProducerBatch& earlier : std::span(producer.batches).first(producer.batch_count)) {
+    if (earlier.first_sequence == batch.base_sequence() &&
+        earlier.record_count == batch.record_count()) {
+      return std::optional(earlier);
+    }
+  }
+  return expect_sequence(batch, sequence_after(producer.batches.front()));
+}
+
+void ProducerTable::add(BatchHeader batch, Timestamp now) {
+  if (batch.producer_id().value < 0) {
+    return;
+  }
+  ProducerState& producer = producers_[batch.producer_id().value];
+  if (producer.batch_count == 0 || producer.epoch != batch.producer_epoch()) {
+    producer = {.id = batch.producer_id(), .epoch = batch.producer_epoch()};
+  }
+  std::shift_right(producer.batches.begin(), producer.batches.end(), 1);
+  producer.batches.front() = {.first_sequence = batch.base_sequence(),
+                              .record_count = batch.record_count(),
+                              .base_offset = batch.base_offset()};
+  if (producer.batch_count < ProducerState::kBatchesKept) {
+    ++producer.batch_count;
+  }
+  producer.last_seen = now;
+  if (producers_.size() > kProducersMax) {
+    forget_quietest();
+  }
+}
+
+void ProducerTable::forget_quietest() {
+  std::vector<Offset> newest;
+  newest.reserve(producers_.size());
+  for (const auto& [id, producer] : producers_) {
+    newest.push_back(producer.batches.front().base_offset);
+  }
+  const auto cut = newest.begin() + static_cast<ptrdiff_t>(newest.size() / 4);
+  std::ranges::nth_element(newest, cut);
+  std::erase_if(producers_,
+                [&](const auto& entry) { return entry.second.batches.front().base_offset < *cut; });
+}
+
+std::vector<ProducerState> ProducerTable::snapshot(Timestamp now) {
+  std::erase_if(producers_, [&](const auto& entry) {
+    return now.value - entry.second.last_seen.value > kExpiryMs;
+  });
+  std::vector<ProducerState> producers;
+  producers.reserve(producers_.size());
+  for (const auto& [id, producer] : producers_) {
+    producers.push_back(producer);
+  }
+  std::ranges::sort(producers, {}, &ProducerState::id);
+  return producers;
+}
+
+}  // namespace millrace

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "core/base/result.h"
+#include "core/record/batch_header.h"
+
+namespace millrace {
+
+/// One of an idempotent producer's batches.
+struct ProducerBatch {
+  int32_t first_sequence = 0;
+  int32_t record_count = 0;
+  Offset base_offset;
+};
+
+struct ProducerState {
+  /// As many as a client may have in flight, and so retry.
+  static constexpr size_t kBatchesKept = 5;
+
+  ProducerId id;
+  int16_t epoch = 0;
+  uint8_t batch_count = 0;
+  Timestamp last_seen;
+  std::array<ProducerBatch, kBatchesKept> batches;  ///< Newest first.
+};
+
+/// Tells the retries of one partition's idempotent producers from their new batches. No I/O.
+class ProducerTable {
+ public:
+  /// Beyond this many producers the quietest quarter is forgotten.
+  static constexpr size_t kProducersMax = 10'000;
+  static constexpr int64_t kExpiryMs = int64_t{24} * 60 * 60 * 1000;
+
+  ProducerTable() = default;
+  explicit ProducerTable(const std::vector<ProducerState>& snapshot);
+
+  /// Yields the original if `batch` is a retry, and none if it may be appended.
+  /// Errors: kStaleProducerEpoch, kOutOfOrderSequence.
+  [[nodiscard]] Result<std::optional<ProducerBatch>> check(BatchHeader batch, Offset log_end) const;
+
+  /// Notes a batch as soon as it has its offsets.
+  void add(BatchHeader batch, Timestamp now);
+
+  /// Forgets the producers that have expired, and yields the rest in the order of their ids.
+  std::vector<ProducerState> snapshot(Timestamp now);
+
+ private:
+  void forget_quietest();
+
+  std::unordered_map<int64_t, ProducerState> producers_;
+};
+
+}  // namespace millrace

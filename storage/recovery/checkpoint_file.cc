@@ -1,0 +1,110 @@
+#include "storage/recovery/checkpoint_file.h"
+
+#include <charconv>
+
+#include "core/io/small_files.h"
+
+namespace millrace {
+namespace {
+
+constexpr std::string_view kMagic = "MRCP";
+constexpr uint16_t kVersion = 1;  // Also stands for the format of the journal that it names.
+
+// Each of these lists its fields once, in the order of the file, for writing and for reading.
+
+template <class Visit, class State>
+void journal_fields(Visit visit, State& journal) {
+  visit(journal.stamp, journal.capacity, journal.prewritten, journal.start.lap_position,
+        journal.start.sequence);
+}
+
+template <class Visit, class Replica, class Point>
+void point_fields(Visit visit, Replica& id, Point& point) {
+  auto& index = point.summary.index;
+  visit(id.topic.high, id.topic.low, id.partition.value, id.incarnation);
+  visit(point.offset.value, point.segment.value, point.summary.size, point.summary.started.value);
+  visit(index.stored.offset_entries, index.stored.time_entries, index.stored.position,
+        index.stored.time.value, index.latest.offset.value, index.latest.timestamp.value);
+}
+
+template <class Visit, class Producer>
+void producer_fields(Visit visit, Producer& producer) {
+  visit(producer.id.value, producer.epoch, producer.last_seen.value, producer.batch_count);
+  for (size_t index = 0; index < producer.batch_count && index < producer.batches.size(); ++index) {
+    auto& batch = producer.batches[index];
+    visit(batch.first_sequence, batch.record_count, batch.base_offset.value);
+  }
+}
+
+auto writing(BinaryWriter& writer) {
+  return [&writer](auto... fields) { (writer.put(fields), ...); };
+}
+
+auto reading(BinaryReader& reader) {
+  return [&reader]<class... Fields>(Fields&... fields) { ((fields = reader.get<Fields>()), ...); };
+}
+
+std::string file_name_of(const CheckpointName& name) {
+  return fmt::format("millrace.{}.{}.checkpoint", name.number, name.generation);
+}
+
+}  // namespace
+
+std::optional<CheckpointName> CheckpointName::parse(std::string_view file_name) {
+  const char* const end = file_name.data() + file_name.size();
+  CheckpointName name;
+  const char* const dot =
+      std::from_chars(file_name.data() + file_name.find('.') + 1, end, name.number).ptr;
+  if (dot != end) {
+    std::from_chars(dot + 1, end, name.generation);
+  }
+  return file_name_of(name) == file_name ? std::optional(name) : std::nullopt;
+}
+
+std::string CheckpointName::path(std::string_view directory) const {
+  return join_path(directory, file_name_of(*this));
+}
+
+CheckpointEncoder::CheckpointEncoder(const JournalState& journal, bool clean)
+    : writer_(kMagic, kVersion) {
+  journal_fields(writing(writer_), journal);
+  writer_.put<uint8_t>(clean);
+}
+
+void CheckpointEncoder::add(const ReplicaId& id, const RecoveryPoint& point) {
+  point_fields(writing(writer_), id, point);
+  writer_.put<uint8_t>(point.complete);
+  writer_.put(static_cast<uint32_t>(point.producers.size()));
+  for (const ProducerState& producer : point.producers) {
+    producer_fields(writing(writer_), producer);
+  }
+}
+
+Result<Checkpoint> decode_checkpoint(std::string_view file) {
+  auto reader = BinaryReader::open(file, kMagic, kVersion);
+  MR_TRY(reader);
+  Checkpoint checkpoint;
+  journal_fields(reading(*reader), checkpoint.journal);
+  checkpoint.clean = reader->get<uint8_t>() != 0;
+  bool sane = checkpoint.journal.capacity > 0 && checkpoint.journal.capacity % kBlockBytes == 0 &&
+              checkpoint.journal.start.lap_position % kBlockBytes == 0;
+
+  while (!reader->at_end()) {
+    ReplicaId id;
+    RecoveryPoint point;
+    point_fields(reading(*reader), id, point);
+    point.complete = reader->get<uint8_t>() != 0;
+    for (auto count = reader->get<uint32_t>(); count > 0 && reader->ok(); --count) {
+      ProducerState& producer = point.producers.emplace_back();
+      producer_fields(reading(*reader), producer);
+      sane = sane && producer.batch_count <= producer.batches.size();
+    }
+    checkpoint.points.emplace(id, std::move(point));
+  }
+  if (!sane || !reader->ok()) {
+    return make_error(ErrorCode::kCorrupt, "its fields are malformed");
+  }
+  return checkpoint;
+}
+
+}  // namespace millrace

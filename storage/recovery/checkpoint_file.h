@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/base/binary.h"
+#include "storage/journal/journal.h"
+#include "storage/log/log_state.h"
+
+namespace millrace {
+
+/// Each start writes checkpoints under new names, and removes the old ones only when all the new
+/// are durable. So no recovery point is lost while partitions move between shards.
+struct CheckpointName {
+  uint64_t generation = 0;
+  uint32_t number = 0;  ///< Of the shard that wrote it, and so of its journal.
+
+  static std::optional<CheckpointName> parse(std::string_view file_name);
+  [[nodiscard]] std::string path(std::string_view directory) const;
+
+  friend auto operator<=>(const CheckpointName&, const CheckpointName&) = default;
+};
+
+struct Checkpoint {
+  JournalState journal;
+  bool clean = false;  ///< Written by a clean stop, so that the journal holds nothing more.
+  std::map<ReplicaId, RecoveryPoint> points;
+};
+
+class CheckpointEncoder {
+ public:
+  CheckpointEncoder(const JournalState& journal, bool clean);
+  void add(const ReplicaId& id, const RecoveryPoint& point);
+  [[nodiscard]] std::string finish() && { return std::move(writer_).finish(); }
+
+ private:
+  BinaryWriter writer_;
+};
+
+/// Errors: kCorrupt, and kUnsupported for another release's format.
+Result<Checkpoint> decode_checkpoint(std::string_view file);
+
+}  // namespace millrace

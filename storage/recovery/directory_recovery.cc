@@ -1,0 +1,105 @@
+#include "storage/recovery/directory_recovery.h"
+
+#include "core/io/small_files.h"
+
+namespace millrace {
+namespace {
+
+Task<Result<void>> remove_if_present(Disk& disk, std::string path) {
+  const auto removed = co_await disk.remove_file(std::move(path));
+  co_return !removed && removed.error().code == ErrorCode::kNotFound ? Result<void>{} : removed;
+}
+
+}  // namespace
+
+Task<Result<DirectoryRecovery>> DirectoryRecovery::load(Disk& disk, StoreOptions options) {
+  DirectoryRecovery recovery(std::move(options));
+  const std::string& directory = recovery.options_.directory;
+  const auto entries = co_await disk.list(directory);
+  MR_CO_TRY(entries);
+  for (const DirectoryEntry& entry : *entries) {
+    const std::string path = join_path(directory, entry.name);
+    if (entry.name.ends_with(".checkpoint.tmp")) {
+      MR_CO_TRY(co_await disk.remove_file(path));
+    }
+    const std::optional<CheckpointName> name = CheckpointName::parse(entry.name);
+    if (!name) {
+      continue;
+    }
+    const auto file = co_await read_file(disk, path);
+    MR_CO_TRY(file);
+    auto checkpoint = decode_checkpoint(*file);
+    if (!checkpoint) {
+      co_return make_error(checkpoint.error().code,
+                           "cannot use {}: {}; restore it, or remove it to start without the "
+                           "records that only its journal holds",
+                           path, checkpoint.error().message);
+    }
+    recovery.checkpoints_.emplace(*name, std::move(*checkpoint));
+  }
+
+  for (auto& [name, checkpoint] : recovery.checkpoints_) {
+    checkpoint.points.merge(recovery.points_);  // Keeps the newer of two points.
+    recovery.points_ = std::exchange(checkpoint.points, {});
+  }
+  co_return recovery;
+}
+
+uint64_t DirectoryRecovery::generation() const {
+  return checkpoints_.empty() ? 1 : checkpoints_.rbegin()->first.generation + 1;
+}
+
+// A partition is in only one journal that has anything to replay, since no start appends before it
+// has retired its predecessors. So the journals need no order among them.
+Task<Result<void>> DirectoryRecovery::replay(ShardContext& shard, size_t shard_count,
+                                             const ReplayTargets& targets) const {
+  for (const auto& entry : checkpoints_) {
+    const CheckpointName& name = entry.first;
+    const Checkpoint& checkpoint = entry.second;
+    if (checkpoint.clean || name.number % shard_count != shard.id.value) {
+      continue;
+    }
+    const std::string path = journal_path(options_.directory, name.number);
+    const auto replayed =
+        co_await replay_journal(shard, path, options_.direct, checkpoint.journal, targets);
+    if (!replayed) {
+      co_return make_error(replayed.error().code,
+                           "cannot replay {}: {}; mend that, or remove {} to start without the "
+                           "records that only this journal holds",
+                           path, replayed.error().message, name.path(options_.directory));
+    }
+  }
+  co_return Result<void>{};
+}
+
+std::optional<RecoveryPoint> DirectoryRecovery::point_of(const ReplicaId& id) const {
+  const auto found = points_.find(id);
+  return found == points_.end() ? std::nullopt : std::optional(found->second);
+}
+
+uint64_t DirectoryRecovery::journal_prewritten(ShardId shard) const {
+  uint64_t prewritten = 0;
+  for (const auto& [name, checkpoint] : checkpoints_) {
+    if (name.number == shard.value) {
+      prewritten = checkpoint.journal.prewritten;
+    }
+  }
+  return prewritten;
+}
+
+Task<Result<void>> DirectoryRecovery::retire(Disk& disk, size_t shard_count) const {
+  for (const auto& entry : checkpoints_) {
+    const std::string path = entry.first.path(options_.directory);
+    MR_CO_TRY(co_await disk.remove_file(path));
+  }
+  MR_CO_TRY(co_await disk.sync_directory(options_.directory));
+  for (const auto& entry : checkpoints_) {
+    if (entry.first.number >= shard_count) {
+      const std::string path = journal_path(options_.directory, entry.first.number);
+      MR_CO_TRY(co_await remove_if_present(disk, path));
+    }
+  }
+  co_return Result<void>{};
+}
+
+}  // namespace millrace

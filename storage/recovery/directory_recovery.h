@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "core/io/shard_context.h"
+#include "storage/recovery/checkpoint_file.h"
+#include "storage/recovery/journal_replay.h"
+
+namespace millrace {
+
+/// What earlier starts left in a log directory, whatever their number of shards.
+///
+/// A start calls load(); replay() on every shard; opens the logs and prepares each LogStore; calls
+/// retire(); and only then takes appends. Shards may use the const members side by side.
+class DirectoryRecovery {
+ public:
+  static Task<Result<DirectoryRecovery>> load(Disk& disk, StoreOptions options);
+
+  /// For this start.
+  [[nodiscard]] uint64_t generation() const;
+
+  /// Replays this shard's share of the journals.
+  Task<Result<void>> replay(ShardContext& shard, size_t shard_count,
+                            const ReplayTargets& targets) const;
+
+  [[nodiscard]] std::optional<RecoveryPoint> point_of(const ReplicaId& id) const;
+  [[nodiscard]] uint64_t journal_prewritten(ShardId shard) const;
+
+  /// Durably removes the old checkpoints, and the journals of shards that no longer exist.
+  Task<Result<void>> retire(Disk& disk, size_t shard_count) const;
+
+ private:
+  explicit DirectoryRecovery(StoreOptions options) : options_(std::move(options)) {}
+
+  StoreOptions options_;
+  std::map<CheckpointName, Checkpoint> checkpoints_;  ///< Oldest first, their points moved out.
+  std::map<ReplicaId, RecoveryPoint> points_;
+};
+
+}  // namespace millrace

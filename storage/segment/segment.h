@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "core/record/batch_header.h"
+#include "storage/segment/segment_file.h"
+#include "storage/segment/segment_index.h"
+
+namespace millrace {
+
+/// A batch boundary, and what is known of the segment up to it.
+struct SegmentSummary {
+  uint64_t size = 0;
+  Timestamp started = kNoTimestamp;  ///< The time of the first batch, from which age counts.
+  IndexSummary index;
+};
+
+/// A run of batches with its indexes, in Kafka's three files.
+class Segment {
+ public:
+  /// `directory` must outlive the segment.
+  Segment(SegmentContext& context, const std::string& directory, Offset base,
+          const SegmentSummary& summary);
+
+  /// Opens a segment that has a successor on disk, and so is complete.
+  static Task<Result<std::unique_ptr<Segment>>> open_sealed(SegmentContext& context,
+                                                            const std::string& directory,
+                                                            Offset base);
+
+  [[nodiscard]] Offset base() const { return base_; }
+  [[nodiscard]] Timestamp started() const { return started_; }
+  [[nodiscard]] SegmentFile& file() { return file_; }
+  [[nodiscard]] SegmentIndex& index() { return index_; }
+
+  /// Whether `batch`, stamped, belongs here and not in a new segment. An empty one takes anything.
+  [[nodiscard]] bool accepts(BatchHeader batch, const LogOptions& options, Timestamp now) const;
+
+  void append(Bytes batch, const LogOptions& options, Timestamp now);
+
+  /// Takes note of a batch that recovery has found in the file.
+  void note(BatchHeader batch, uint64_t position, const LogOptions& options, Timestamp now);
+
+  /// Leaves the three files complete, trimmed and synced, as Kafka's tools expect them.
+  Task<Result<void>> complete();
+
+  /// The first batch in [from, limit) for which `stop(header, position)` holds. `from` must be a
+  /// batch's position. With no such batch the result's position is `limit`.
+  struct Found {
+    uint64_t position = 0;
+    uint64_t size = 0;
+    Offset base_offset = kNoOffset;
+  };
+  template <class Predicate>
+  Task<Result<Found>> scan(uint64_t from, uint64_t limit, const Predicate& stop);
+
+ private:
+  /// An index interval and a header: usually all that a scan needs.
+  static constexpr uint64_t kScanWindowBytes = kBlockBytes + kBatchHeaderBytes;
+
+  [[nodiscard]] Result<BatchHeader> header_at(Bytes bytes, uint64_t position, uint64_t limit) const;
+
+  Offset base_;
+  Timestamp started_;
+  SegmentFile file_;
+  SegmentIndex index_;
+};
+
+template <class Predicate>
+Task<Result<Segment::Found>> Segment::scan(uint64_t from, uint64_t limit, const Predicate& stop) {
+  while (from < limit) {
+    const auto window = co_await file_.read(from, std::min(from + kScanWindowBytes, limit));
+    MR_CO_TRY(window);
+    size_t at = 0;
+    do {
+      const auto batch = header_at(window->bytes().subspan(at), from + at, limit);
+      MR_CO_TRY(batch);
+      if (stop(*batch, from + at)) {
+        co_return Found{from + at, batch->size(), batch->base_offset()};
+      }
+      at += batch->size();
+    } while (at + kBatchHeaderBytes <= window->size());
+    from += at;
+  }
+  co_return Found{.position = limit};
+}
+
+}  // namespace millrace

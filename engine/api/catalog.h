@@ -41,13 +41,17 @@ struct Catalog {
   Uuid cluster_id;
   NodeId node_id;
   std::map<std::string, std::shared_ptr<const Topic>, std::less<>> topics;
+  std::map<Uuid, const Topic*> topics_by_id;
 
   /// Null if there is none. The pointer is good until the caller next suspends.
   [[nodiscard]] const Topic* find(std::string_view name) const {
     const auto found = topics.find(name);
     return found == topics.end() ? nullptr : found->second.get();
   }
-  [[nodiscard]] const Topic* find(Uuid id) const;
+  [[nodiscard]] const Topic* find(Uuid id) const {
+    const auto found = topics_by_id.find(id);
+    return found == topics_by_id.end() ? nullptr : found->second;
+  }
 };
 
 }  // namespace millrace

@@ -51,7 +51,7 @@ class Reads {
   size_t bytes_min = 0;
   Instant deadline = Instant::min();
 
-  /// Makes a Port::read() in progress stop waiting.
+  /// Makes a Port::read() in progress stop waiting, by moving the deadline into the past.
   void hurry();
 
  private:

@@ -1,0 +1,47 @@
+#include "engine/controller/producer_ids.h"
+
+#include "core/base/binary.h"
+
+namespace millrace {
+namespace {
+
+constexpr std::string_view kKey = "/producer_ids";
+constexpr std::string_view kMagic = "MRPI";
+constexpr uint16_t kVersion = 1;
+constexpr int64_t kBlockIds = 1000;
+
+}  // namespace
+
+Task<Result<ProducerId>> ProducerIds::next() {
+  const Semaphore::Permit turn = co_await turn_.acquire();
+  if (next_ == block_end_) {
+    MR_CO_TRY(co_await reserve_block());
+  }
+  co_return ProducerId{next_++};
+}
+
+Task<Result<void>> ProducerIds::reserve_block() {
+  std::vector<MetadataChange> changes(1);
+  MetadataChange& change = changes.front();
+  change.key = kKey;
+  int64_t start = 0;
+  const auto entry = co_await store_.get(change.key);
+  if (entry) {
+    auto reader = BinaryReader::open(entry->value, kMagic, kVersion);
+    MR_CO_TRY(reader);
+    start = reader->get<int64_t>();
+    change.expected_version = entry->version;
+  } else if (entry.error().code != ErrorCode::kNotFound) {
+    co_return entry.error();
+  }
+
+  BinaryWriter writer(kMagic, kVersion);
+  writer.put(start + kBlockIds);
+  change.value = std::move(writer).finish();
+  MR_CO_TRY(co_await store_.commit(std::move(changes)));
+  next_ = start;
+  block_end_ = start + kBlockIds;
+  co_return Result<void>{};
+}
+
+}  // namespace millrace

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <vector>
+
+#include "core/record/batch_checker.h"
+#include "engine/api/port.h"
+#include "storage/log/log.h"
+
+namespace millrace {
+
+/// A log as fronts see it, on the shard that owns it. As the sole replica, it has its committed end
+/// as its high watermark. A cheap handle: it is good until the caller next suspends, but each of
+/// its own tasks keeps the log alive.
+class Partition {
+ public:
+  Partition(Log& log, LeaderEpoch epoch) : log_(&log), epoch_(epoch) {}
+
+  [[nodiscard]] Log& log() const { return *log_; }
+  [[nodiscard]] Offset high_watermark() const { return log_->committed().offset; }
+
+  /// Sets the item's offsets or its error. The outcome is final once the high watermark is at its
+  /// end offset, for a retry too.
+  void append(Append& item, Timestamp now) const;
+
+  /// Sets the item's offsets and yields whether it has batches to read, or sets its error.
+  bool begin_read(Read& item) const;
+
+  /// For an item that begin_read() has just accepted.
+  Task<Result<ReadOutcome>> read(const Read& item, size_t bytes_max, bool at_least_one,
+                                 std::vector<Extent>& out) const;
+
+  Task<Result<TimedOffset>> find_offset(OffsetQuery query, BatchChecker& checker) const;
+
+ private:
+  Log* log_;
+  LeaderEpoch epoch_;
+};
+
+}  // namespace millrace

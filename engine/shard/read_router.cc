@@ -1,0 +1,231 @@
+#include "engine/shard/read_router.h"
+
+#include <algorithm>
+#include <deque>
+
+namespace millrace {
+
+/// One shard's share of a request. While a task of it is under way, only that shard touches it.
+struct ReadPart {
+  Shard* shard = nullptr;
+  std::vector<Read*> items;
+  std::vector<Extent> extents;  ///< Of all the items, in order.
+  bool held_back = false;       ///< Whether an item has more than it could be given.
+
+  std::deque<LogWatch> watches;
+  Signal* watcher = nullptr;
+  bool watching = false;  ///< The exception: the requesting shard keeps this.
+};
+
+struct Reads::State {
+  explicit State(Scheduler& scheduler) : tasks(scheduler), changed(scheduler) {}
+
+  std::vector<std::unique_ptr<ReadPart>> by_shard;  ///< Each is made when first needed.
+  std::vector<ReadPart*> parts;                     ///< Those of this request.
+  Gate tasks;
+  Signal changed;
+};
+
+Reads::Reads(Scheduler& scheduler) : state_(std::make_unique<State>(scheduler)) {}
+Reads::~Reads() = default;
+
+void Reads::hurry() {
+  deadline = Instant::min();
+  state_->changed.notify();
+}
+
+namespace {
+
+// These four run on the part's own shard.
+
+Task<> read_part(ReadPart& part, size_t bytes_max) {
+  Shard& shard = *part.shard;
+  // Loans pin tail buffers. Without memory to spare, readers go on one batch at a time.
+  size_t room = shard.context().buffers.spent() ? 0 : bytes_max;
+  part.held_back = false;
+  for (Read* const item : part.items) {
+    item->bytes = 0;
+    const Partition* const partition = shard.find(item->partition);
+    if (partition == nullptr) {
+      item->error = topic_deleted();
+      continue;
+    }
+    if (!partition->begin_read(*item)) {
+      continue;
+    }
+    const size_t earlier = part.extents.size();
+    const size_t limit = std::min(room, item->bytes_max);
+    const auto outcome = co_await partition->read(*item, limit, earlier == 0, part.extents);
+    if (outcome) {
+      item->bytes = outcome->bytes;
+      room -= std::min(room, item->bytes);
+      part.held_back = part.held_back || !outcome->reached_limit;
+    } else {
+      item->error = shard.read_failure(outcome.error());
+      part.extents.resize(earlier);
+    }
+  }
+
+  std::span<const Extent> rest = part.extents;
+  for (Read* const item : part.items) {
+    size_t count = 0;
+    for (size_t bytes = 0; bytes < item->bytes; ++count) {
+      bytes += rest[count].size;
+    }
+    item->extents = rest.first(count);
+    rest = rest.subspan(count);
+  }
+}
+
+Task<> release_part(ReadPart& part) {
+  part.extents.clear();
+  co_return;
+}
+
+/// Finishes once a partition differs from what read_part() saw, or on stop_watching().
+Task<> watch_part(ReadPart& part) {
+  Signal changed(part.shard->context().scheduler);
+  size_t watched = 0;
+  for (const Read* const item : part.items) {
+    const Partition* const partition = part.shard->find(item->partition);
+    if (partition == nullptr || partition->high_watermark() != item->high_watermark) {
+      break;
+    }
+    LogWatch& watch =
+        watched < part.watches.size() ? part.watches[watched] : part.watches.emplace_back();
+    watch.signal = &changed;
+    partition->log().watch(watch);
+    ++watched;
+  }
+  if (watched == part.items.size()) {
+    part.watcher = &changed;
+    co_await changed.wait();
+    part.watcher = nullptr;
+  }
+  for (size_t index = 0; index < watched; ++index) {
+    part.watches[index].unlink();
+  }
+}
+
+Task<> stop_watching(ReadPart& part) {
+  if (part.watcher != nullptr) {
+    part.watcher->notify();
+  }
+  co_return;
+}
+
+bool has_enough(const Reads& reads, std::span<ReadPart* const> parts) {
+  size_t bytes = 0;
+  for (const Read& item : reads.items) {
+    if (item.error) {
+      return true;
+    }
+    bytes += item.bytes;
+  }
+  return bytes >= reads.bytes_min || std::ranges::any_of(parts, &ReadPart::held_back);
+}
+
+}  // namespace
+
+Task<> ReadRouter::read(Reads& reads) {
+  split(reads);
+  co_await gather(reads);
+  while (!has_enough(reads, reads.state_->parts) && home_.context().clock.now() < reads.deadline) {
+    co_await release(reads);
+    co_await await_change(reads);
+    co_await gather(reads);
+  }
+  settle(reads);
+}
+
+void ReadRouter::split(Reads& reads) const {
+  Reads::State& state = *reads.state_;
+  state.by_shard.resize(shards_.size());
+  for (ReadPart* const part : state.parts) {
+    MR_ASSERT(part->extents.empty());
+    part->items.clear();
+  }
+  state.parts.clear();
+  for (Read& item : reads.items) {
+    std::unique_ptr<ReadPart>& part = state.by_shard[item.partition.owner.value];
+    if (!part) {
+      part = std::make_unique<ReadPart>();
+      part->shard = shards_[item.partition.owner.value].get();
+    }
+    if (part->items.empty()) {
+      state.parts.push_back(part.get());
+    }
+    part->items.push_back(&item);
+  }
+}
+
+Task<> ReadRouter::gather(Reads& reads) {
+  Reads::State& state = *reads.state_;
+  for (ReadPart* const part : state.parts) {
+    state.tasks.spawn(on_owner(*part, read_part(*part, reads.bytes_max)));
+  }
+  return state.tasks.drain();
+}
+
+Task<> ReadRouter::release(Reads& reads) {
+  Reads::State& state = *reads.state_;
+  for (ReadPart* const part : state.parts) {
+    if (!part->extents.empty()) {
+      state.tasks.spawn(on_owner(*part, release_part(*part)));
+    }
+  }
+  return state.tasks.drain();
+}
+
+Task<> ReadRouter::await_change(Reads& reads) {
+  Reads::State& state = *reads.state_;
+  for (ReadPart* const part : state.parts) {
+    state.tasks.spawn(watch(reads, *part));
+  }
+  if (state.tasks.running() == state.parts.size()) {
+    const Instant deadline = reads.deadline;
+    co_await state.changed.wait_until(deadline);
+  }
+  for (ReadPart* const part : state.parts) {
+    if (part->watching) {
+      state.tasks.spawn(on_owner(*part, stop_watching(*part)));
+    }
+  }
+  co_await state.tasks.drain();
+}
+
+Task<> ReadRouter::watch(Reads& reads, ReadPart& part) {
+  part.watching = true;
+  Task<> task = watch_part(part);
+  co_await on_owner(part, std::move(task));
+  part.watching = false;
+  reads.state_->changed.notify();
+}
+
+// Each shard has kept to the limits by itself. This applies them to the request as a whole.
+void ReadRouter::settle(Reads& reads) const {
+  const ShardContext& context = home_.context();
+  size_t total = 0;
+  for (Read& item : reads.items) {
+    if (total > 0 && (item.bytes > item.bytes_max || total + item.bytes > reads.bytes_max)) {
+      item.bytes = 0;
+      item.extents = {};
+    }
+    total += item.bytes;
+    if (item.partition.owner != context.id) {
+      context.metrics.cross_shard_bytes.add(item.bytes);
+    }
+    for (const Extent& extent : item.extents) {
+      if (!extent.file) {  // The socket counts what it splices.
+        (extent.copied ? context.metrics.read_copy_bytes : context.metrics.read_memory_bytes)
+            .add(extent.size);
+      }
+    }
+  }
+}
+
+Task<> ReadRouter::on_owner(const ReadPart& part, Task<> task) const {
+  return home_.context().mailbox.run_on(part.shard->context().id, std::move(task));
+}
+
+}  // namespace millrace

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "engine/api/port.h"
+#include "engine/controller/controller.h"
+#include "engine/controller/producer_ids.h"
+#include "engine/shard/append_router.h"
+#include "engine/shard/read_router.h"
+
+namespace millrace {
+
+/// Sends each of a front's calls to the shard that can answer it.
+class ShardPort final : public Port {
+ public:
+  ShardPort(Shard& home, EngineShards shards, Controller& controller, ProducerIds& producer_ids)
+      : home_(home),
+        shards_(shards),
+        controller_(controller),
+        producer_ids_(producer_ids),
+        appends_(home, shards),
+        reads_(home, shards) {}
+
+  [[nodiscard]] const Catalog& catalog() const override { return home_.catalog(); }
+
+  Task<> submit(Appends& appends) override { return appends_.submit(appends); }
+  Task<> read(Reads& reads) override { return reads_.read(reads); }
+  Task<> release(Reads& reads) override { return reads_.release(reads); }
+
+  Task<Result<TimedOffset>> find_offset(PartitionRef partition, OffsetQuery query) override {
+    return mailbox().run_on(partition.owner,
+                            shards_[partition.owner.value]->find_offset(partition, query));
+  }
+
+  Task<Result<std::shared_ptr<const Topic>>> create_topic(TopicSpec spec, bool dry_run) override {
+    return mailbox().run_on(kControllerShard, controller_.create_topic(std::move(spec), dry_run));
+  }
+
+  Task<Result<void>> delete_topic(Uuid id) override {
+    return mailbox().run_on(kControllerShard, controller_.delete_topic(id));
+  }
+
+  Task<Result<ProducerId>> new_producer_id() override {
+    return mailbox().run_on(kControllerShard, producer_ids_.next());
+  }
+
+ private:
+  static constexpr ShardId kControllerShard{0};
+
+  [[nodiscard]] Mailbox& mailbox() const { return home_.context().mailbox; }
+
+  Shard& home_;
+  EngineShards shards_;
+  Controller& controller_;
+  ProducerIds& producer_ids_;
+  AppendRouter appends_;
+  ReadRouter reads_;
+};
+
+}  // namespace millrace

@@ -1,4 +1,4 @@
-"""Turns the raw results of one sitting into a Markdown table, with each ratio against its target."""
+"""Turns the results of one sitting into a Markdown table, with each ratio against its target."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field

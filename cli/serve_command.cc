@@ -45,6 +45,9 @@ struct ServeArguments {
 Result<LoadedSettings> settings_from(const ServeArguments& arguments) {
   Result<std::vector<Property>> file =
       arguments.config ? read_properties(*arguments.config) : std::vector<Property>{};
+  if (!file && file.error().code != ErrorCode::kInvalidSetting) {
+    file.error().message += "; give --config a file that this user can read";
+  }
   MR_TRY(file);
 
   std::vector<Property> overrides;

@@ -90,6 +90,10 @@ Result<std::string> parse_directory(std::string_view value) {
   if (value.find('\0') != std::string_view::npos) {
     return refuse("the path has a zero byte in it; remove that");
   }
+  if (value.find_first_of("~\"'") == 0) {
+    return refuse("only a shell understands the {} in {}; write the whole path, unquoted",
+                  value.front(), value);
+  }
   return std::string(directories.front());
 }
 

@@ -78,6 +78,8 @@ TEST(Settings, ARefusalNamesTheFix) {
   EXPECT_THAT(settings.set("log.roll.hours", "9223372036854775807"), refused("too large"));
   EXPECT_THAT(settings.set("log.dirs", "/a,/b"), refused("exactly one"));
   EXPECT_THAT(settings.set("log.dirs", ""), refused("exactly one"));
+  EXPECT_THAT(settings.set("log.dirs", "~/data"), refused("whole path"));
+  EXPECT_THAT(settings.set("log.dirs", "\"/data\""), refused("unquoted"));
   EXPECT_THAT(settings.set("cpus", "all"), refused("0-3,8"));
   EXPECT_THAT(settings.set("metrics.listener", "9100"), refused("HOST:PORT"));
   EXPECT_THAT(settings.set("num.partition", "2"), refused("did you mean num.partitions?"));

@@ -41,7 +41,7 @@ size_t add_gzip(Bytes input, std::vector<std::byte>& output) {
 size_t add_snappy(Bytes input, std::vector<std::byte>& output) {
   const size_t room = snappy::MaxCompressedLength(input.size());
   size_t used = 0;
-  snappy::RawCompress(as_text(input).data(), input.size(),
+  snappy::RawCompress(reinterpret_cast<const char*>(input.data()), input.size(),
                       reinterpret_cast<char*>(grow(output, room)), &used);
   return room - used;
 }

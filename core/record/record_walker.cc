@@ -1,6 +1,7 @@
 #include "core/record/record_walker.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 namespace millrace {
@@ -9,52 +10,63 @@ namespace {
 constexpr int kVarintBytesMax = 5;
 constexpr int kVarlongBytesMax = 10;
 constexpr int64_t kNull = -1;
+constexpr uint64_t kNullBits = 1;
 
 int64_t unzigzag(uint64_t bits) {
   return static_cast<int64_t>((bits >> 1) ^ -(bits & 1));
 }
 
-/// Reads from memory that may end too soon. Every method returns false if it cannot.
+/// Reads from memory that may end too soon. Every method returns false if it cannot. Numbers stay
+/// in zigzag form, where an odd one is negative and an even one is twice its value.
 struct Cursor {
   const std::byte* at;
   const std::byte* end;
 
   template <int BytesMax = kVarintBytesMax>
-  [[gnu::always_inline]] bool read(int64_t& value) {
-    uint64_t bits = 0;
+  [[gnu::always_inline]] bool read(uint64_t& bits) {
+    if (at == end) [[unlikely]] {
+      return false;
+    }
+    uint64_t byte = bits = static_cast<uint64_t>(*at++);
 #pragma GCC unroll 10
-    for (int index = 0; index < BytesMax; ++index) {
+    for (int index = 1; index < BytesMax; ++index) {
+      if (byte < 0x80) {
+        return true;
+      }
       if (at == end) [[unlikely]] {
         return false;
       }
-      const auto byte = static_cast<uint64_t>(*at++);
-      bits |= (byte & 0x7f) << (7 * index);
-      if (byte < 0x80) {
-        value = unzigzag(bits);
-        return true;
-      }
+      byte = static_cast<uint64_t>(*at++);
+      bits += (byte - 1) << (7 * index);  // The 1 cancels the top bit of the byte before.
     }
-    return false;
+    return byte < 0x80;
   }
 
-  [[gnu::always_inline]] bool skip_field(int64_t length_min) {
-    int64_t length = 0;
-    if (!read(length) || length < length_min || length > end - at) [[unlikely]] {
+  [[gnu::always_inline]] bool skip(uint64_t length_bits) {
+    // The rotation halves an even number, and makes an odd one huge.
+    const uint64_t length = std::rotr(length_bits, 1);
+    if (length > static_cast<uint64_t>(end - at)) [[unlikely]] {
       return false;
     }
-    at += std::max<int64_t>(length, 0);
+    at += length;
     return true;
   }
 
+  [[gnu::always_inline]] bool skip_nullable() {
+    uint64_t bits = 0;
+    return read(bits) && (bits == kNullBits || skip(bits));
+  }
+
   [[gnu::always_inline]] bool skip_headers() {
-    int64_t count = 0;
-    if (!read(count)) [[unlikely]] {
+    uint64_t count_bits = 0;
+    if (!read(count_bits)) [[unlikely]] {
       return false;
     }
-    while (count > 0 && skip_field(0) && skip_field(kNull)) {
-      --count;
+    uint64_t key_bits = 0;
+    while (count_bits >= 2 && read(key_bits) && skip(key_bits) && skip_nullable()) {
+      count_bits -= 2;
     }
-    return count == 0;
+    return count_bits == 0;
   }
 };
 
@@ -114,21 +126,25 @@ Bytes RecordWalker::take_whole_records(Bytes piece) {
   const std::byte* const end = next + piece.size();
   while (true) {
     Cursor cursor{next, end};
-    int64_t length = 0;
-    if (!cursor.read(length) || length < 1 || length > end - cursor.at) {
+    uint64_t length_bits = 0;
+    if (!cursor.read(length_bits) || length_bits == 0) {
       break;
     }
-    cursor = {cursor.at + 1, cursor.at + length};  // Past the attributes.
+    const std::byte* const attributes = cursor.at;
+    if (!cursor.skip(length_bits)) {
+      break;
+    }
+    cursor = {attributes + 1, cursor.at};
 
-    int64_t time_delta = 0;
-    int64_t offset_delta = 0;
-    const bool sound = cursor.read<kVarlongBytesMax>(time_delta) && cursor.read(offset_delta) &&
-                       cursor.skip_field(kNull) && cursor.skip_field(kNull) &&
-                       cursor.skip_headers() && cursor.at == cursor.end;
+    uint64_t time_bits = 0;
+    uint64_t offset_bits = 0;
+    const bool sound = cursor.read<kVarlongBytesMax>(time_bits) && cursor.read(offset_bits) &&
+                       cursor.skip_nullable() && cursor.skip_nullable() && cursor.skip_headers() &&
+                       cursor.at == cursor.end;
     if (!sound) [[unlikely]] {
       break;
     }
-    count_record(summary, time_delta, offset_delta);
+    count_record(summary, unzigzag(time_bits), unzigzag(offset_bits));
     next = cursor.end;
   }
   summary_ = summary;

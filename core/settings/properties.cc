@@ -29,9 +29,10 @@ bool is_continued(std::string_view line) {
 /// Takes four hexadecimal digits off `text`.
 std::optional<uint32_t> take_code_unit(std::string_view& text) {
   constexpr size_t kDigits = 4;
+  const std::string_view digits = text.substr(0, kDigits);
   uint16_t unit = 0;
-  if (text.size() < kDigits ||
-      std::from_chars(text.data(), text.data() + kDigits, unit, 16).ptr != text.data() + kDigits) {
+  if (digits.size() < kDigits ||
+      std::from_chars(digits.begin(), digits.end(), unit, 16).ptr != digits.end()) {
     return std::nullopt;
   }
   text.remove_prefix(kDigits);

@@ -31,7 +31,6 @@ executable(
   cli_sources,
   cpp_args: '-DMILLRACE_VERSION="@0@"'.format(meson.project_version()),
   dependencies: cli_libraries,
-  build_by_default: false,
   install: true,
 )
 

@@ -6,7 +6,7 @@ cli_sources = files(
   'serve_command.cc',
   'stderr_log.cc',
 )
-cli_libraries = [bench_dep, get_variable('broker_dep', engine_dep), dependency('CLI11'), dependency('spdlog')]
+cli_libraries = [bench_dep, broker_dep, dependency('CLI11'), dependency('spdlog')]
 
 # A sanitizer brings its own allocator.
 if get_option('b_sanitize') == 'none'

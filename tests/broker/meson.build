@@ -1,0 +1,20 @@
+test_programs += {
+  'protocol': {
+    'sources': files('protocol_test.cc'),
+    'dependencies': [protocol_dep, support_dep],
+  },
+  'server': {
+    'sources': files('frame_reader_test.cc', 'metrics_server_test.cc'),
+    'dependencies': [broker_dep, support_dep],
+  },
+  'broker': {
+    'sources': files(
+      'broker_fixture.cc',
+      'client.cc',
+      'connection_test.cc',
+      'records_test.cc',
+      'topics_test.cc',
+    ),
+    'dependencies': [broker_dep, support_dep],
+  },
+}

@@ -1,0 +1,177 @@
+#include "broker/server/connection.h"
+
+#include "broker/server/shard_server.h"
+#include "tests/broker/broker_fixture.h"
+
+namespace millrace {
+namespace {
+
+using namespace protocol;
+using namespace std::chrono_literals;
+using namespace std::string_literals;
+using enum KafkaError;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+using Connections = BrokerTest;
+
+TEST_F(Connections, AdvertiseTheVersionRangesThatClientsLookFor) {
+  std::string ranges;
+  for (const auto& api : client().ask(ApiVersionsRequest{}).apis) {
+    ranges += fmt::format("{}:{}-{} ", api.key, api.min_version, api.max_version);
+  }
+  EXPECT_EQ(ranges, "0:0-11 1:4-12 2:1-7 3:0-12 10:0-4 18:0-4 19:0-7 20:0-6 22:0-4 ");
+}
+
+TEST_F(Connections, ApiVersionsFromTheFutureGetsAVersion0ReplyAndAnotherTry) {
+  client().send(ApiVersionsRequest{}, 5);
+  const ApiVersionsResponse reply = client().receive<ApiVersionsRequest>(0);
+  EXPECT_EQ(reply.error, kUnsupportedVersion);
+  EXPECT_EQ(reply.apis.size(), kHandlers.size());
+  EXPECT_EQ(client().ask(ApiVersionsRequest{}).error, kNone);
+}
+
+TEST_F(Connections, RepliesKeepTheOrderOfTheRequests) {
+  const Instant start = now();
+  client().send(fetch_request(0, 0, 60'000));
+  client().send(produce_request(1, batch("a")));
+  client().send(MetadataRequest{});
+  client().send(produce_request(0, batch("b")));
+  client().send(offsets_request(0, -1));
+
+  EXPECT_EQ(only_partition(client().receive<FetchRequest>()).high_watermark, 1);
+  EXPECT_LT(now() - start, 10s) << "the Produce behind the Fetch wakes it";
+  EXPECT_EQ(only_partition(client().receive<ProduceRequest>()).index, 1);
+  EXPECT_EQ(client().receive<MetadataRequest>().brokers.size(), 1);
+  EXPECT_EQ(only_partition(client().receive<ProduceRequest>()).index, 0);
+  EXPECT_EQ(only_partition(client().receive<ListOffsetsRequest>()).offset, 1);
+}
+
+TEST_F(Connections, ADeepPipelineIsAppendedInOrderAndAFetchSeesAllOfIt) {
+  constexpr int kRequests = 5 * Connection::kInFlightMax;
+  for (int i = 0; i < kRequests; ++i) {
+    client().send(produce_request(i % 2, batch("v", i % 3 == 0 ? Codec::kGzip : Codec::kNone)));
+  }
+  client().send(fetch_request(1, 0));
+  for (int i = 0; i < kRequests; ++i) {
+    ASSERT_EQ(only_partition(client().receive<ProduceRequest>()).base_offset, i / 2);
+  }
+  EXPECT_EQ(only_partition(client().receive<FetchRequest>()).high_watermark, kRequests / 2);
+}
+
+TEST_F(Connections, ReadingPausesAtTheLimitOfRequestsInFlight) {
+  const uint64_t before = simulation_.runtime.total(&Metrics::requests);
+  for (size_t i = 0; i < 2 * Connection::kInFlightMax; ++i) {
+    client().send(fetch_request(0, 0, 60'000));
+  }
+  simulation_.world.run_for(1s);
+  EXPECT_EQ(simulation_.runtime.total(&Metrics::requests) - before, Connection::kInFlightMax);
+}
+
+TEST_F(Connections, AreDealtToTheShardsInTurn) {
+  connect().ask(ApiVersionsRequest{});
+  EXPECT_EQ(simulation_.runtime.shard(0).metrics.requests.value(), 1);
+  EXPECT_EQ(simulation_.runtime.shard(1).metrics.requests.value(), 1);
+}
+
+TEST_F(Connections, ABadFrameClosesItsConnectionAloneOnceEarlierRequestsAreAnswered) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"GET / HTTP/1.1\r\n\r\n", "socket.request.max.bytes"},
+      {"\xff\xff\xff\xff", "length of -1"},
+      {"\0\0\0\0"s, "length of 0"},
+      {"\0\0\0\x0a\0\x03\0\0\0\0\0\x01\0\x09"s, "header is malformed"},
+      {"\0\0\0\x0a\x7f\0\0\0\0\0\0\x01\0\0"s, "API key 32512"},
+      {"\0\0\0\x0a\0\0\0\x02\0\0\0\x01\0\0"s, "Produce version 2"},
+      {"\0\0\0\x0a\0\x01\0\x0d\0\0\0\x01\0\0"s, "Fetch version 13"},
+      {"\0\0\0\x0e\0\x03\0\0\0\0\0\x01\0\0\x7f\xff\xff\xff"s, "Metadata request of version 0"},
+  };
+  for (const auto& [bytes, cause] : cases) {
+    Client faulty = connect();
+    faulty.send(produce_request(0, batch("kept")));
+    faulty.send_bytes(bytes);
+    EXPECT_EQ(only_partition(faulty.receive<ProduceRequest>()).error, kNone);
+    EXPECT_TRUE(faulty.is_closed());
+    EXPECT_THAT(complaints().back(), HasSubstr(cause));
+  }
+  EXPECT_EQ(complaints().size(), cases.size());
+  EXPECT_EQ(end_offset(0), std::ssize(cases));
+}
+
+TEST_F(Connections, ARequestThatStallsLosesTheMemoryThatOthersWaitFor) {
+  const Client on_the_other_shard = connect();
+  Client stalled = connect();
+  stalled.send_bytes(
+      "\x01\0\0\0\0\0"s);  // A Produce of all 16 MiB that the shard has for requests.
+  simulation_.world.run_for(1s);
+  const Instant start = now();
+  EXPECT_EQ(client().ask(MetadataRequest{}).brokers.size(), 1);
+  EXPECT_LT(now() - start, 1s);
+
+  EXPECT_EQ(produce(0, batch("a")).error, kNone);
+  EXPECT_GT(now() - start, FrameReader::kArrivalTimeMax - 2s);
+  EXPECT_TRUE(stalled.is_closed());
+  EXPECT_THAT(complaints(), ElementsAre(HasSubstr("to arrive")));
+}
+
+TEST_F(Connections, AClientThatLeavesTakesItsWaitingFetchWithIt) {
+  client().close();
+  simulation_.world.run_for(1s);
+  const BufferPool& buffers = simulation_.runtime.shard(1).buffers;
+  const size_t idle = buffers.used();
+  Client leaver = connect();
+  leaver.send(fetch_request(0, 0, 600'000));
+  simulation_.world.run_for(1s);
+  EXPECT_GT(buffers.used(), idle);
+  leaver.close();
+  simulation_.world.run_for(1s);
+  EXPECT_EQ(buffers.used(), idle);
+  EXPECT_THAT(complaints(), ElementsAre());
+}
+
+TEST_F(Connections, StoppingAnswersWaitingFetchesAtOnce) {
+  client().send(fetch_request(0, 0, 60'000));
+  client().send(fetch_request(1, 0, 60'000));
+  simulation_.world.run_for(1s);
+  const Instant start = now();
+  stop();
+  EXPECT_LT(now() - start, ShardServer::kStopGrace);
+  EXPECT_EQ(only_partition(client().receive<FetchRequest>()).error, kNone);
+  EXPECT_EQ(only_partition(client().receive<FetchRequest>()).error, kNone);
+  EXPECT_TRUE(client().is_closed());
+}
+
+TEST_F(Connections, AClientThatNeverReadsHoldsUpNeitherOthersNorTheStop) {
+  produce(0, batch(std::string(500 * kKiB, 'x')));
+  Client deaf = connect();
+  for (int i = 0; i < 10; ++i) {
+    deaf.send(fetch_request(0, 0));
+  }
+  simulation_.world.run_for(1s);
+  EXPECT_LT(simulation_.runtime.total(&Metrics::read_memory_bytes), 600 * kKiB) << "one loan";
+  EXPECT_EQ(produce(0, batch("a")).base_offset, 1);
+  const Instant start = now();
+  stop();
+  EXPECT_LT(now() - start, ShardServer::kStopGrace + 1s);
+}
+
+TEST_F(Connections, AreToldAnAddressThatTheyCanDial) {
+  const auto advertised = [this] {
+    const MetadataResponse::Broker node = client().ask(MetadataRequest{}).brokers[0];
+    return Endpoint{std::string(node.host), static_cast<uint16_t>(node.port)}.text();
+  };
+  EXPECT_EQ(advertised(), broker_->endpoint().text());
+  restart({{"listeners", "PLAINTEXT://0.0.0.0:7000"}});
+  EXPECT_EQ(advertised(), "127.0.0.1:7000");
+  restart({{"advertised.listeners", "PLAINTEXT://log.example:7001"}});
+  EXPECT_EQ(advertised(), "log.example:7001");
+}
+
+TEST_F(Connections, APortInUseStopsTheStart) {
+  ASSERT_THAT(settings_.set("listeners", "PLAINTEXT://" + broker_->endpoint().text()), IsOk());
+  sim::SimRuntime& runtime = simulation_.runtime;
+  EXPECT_THAT(runtime.block_on(Broker::start(runtime.shards(), *engine_, settings_)),
+              FailsWith(ErrorCode::kBusy, "choose another with --listen"));
+}
+
+}  // namespace
+}  // namespace millrace

@@ -3,6 +3,7 @@
 // Whole requests and responses. What is written starts with the four-byte length; what is read is
 // the frame after it. Bytes left over after a message are ignored, since some clients send them.
 
+#include <concepts>
 #include <cstdint>
 #include <string_view>
 
@@ -53,7 +54,7 @@ void write_request(Writer& writer, int16_t version, int32_t correlation_id,
 
 /// A client reads the answer to ApiVersions before it knows which versions the broker has.
 template <class Response>
-constexpr bool kHeaderMayHaveTags = Response::kApi.key != ApiVersionsResponse::kApi.key;
+constexpr bool kHeaderMayHaveTags = !std::same_as<Response, ApiVersionsResponse>;
 
 /// Yields the correlation id.
 template <class Response>

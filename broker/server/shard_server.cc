@@ -11,6 +11,13 @@ constexpr std::chrono::seconds kProgressCheckInterval{5};
 constexpr size_t kRequestMemoryDivisor = 4;
 constexpr size_t kIdleExchangesDivisor = 16;
 
+/// A listener for both families sees the address that an IPv4 client dialled in IPv6's form.
+std::string dialled_host(const Socket& socket) {
+  constexpr std::string_view kMappedPrefix = "::ffff:";
+  const std::string host = socket.local().host;
+  return host.substr(host.starts_with(kMappedPrefix) ? kMappedPrefix.size() : 0);
+}
+
 }  // namespace
 
 ShardServer::ShardServer(ShardContext& shard, Port& port, const Settings& settings,
@@ -33,7 +40,7 @@ Task<> ShardServer::serve(Accepted accepted) {
   std::unique_ptr<Socket> socket = session_.shard.network.adopt(accepted);
   Session session = session_;
   if (session.advertised.host.empty()) {
-    session.advertised.host = socket->local().host;
+    session.advertised.host = dialled_host(*socket);
   }
   const auto connection = connections_.emplace(connections_.end(), std::move(socket),
                                                std::move(session), request_memory_, exchanges_);

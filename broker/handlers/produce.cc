@@ -33,7 +33,6 @@ class Produce final : public ExchangeOf<ProduceRequest> {
 
   Task<Result<void>> finish() override {
     co_await appends_.finished();
-    appends_.payload = {};
     report_appends();
     if (request().acks == 0) {
       co_return first_failure();

@@ -9,8 +9,20 @@ uint64_t end_within(Segment& segment, const LogPoint& limit) {
   return segment.base() == limit.segment ? limit.position : segment.file().size();
 }
 
-Timestamp latest_within(Segment& segment, const LogPoint& limit) {
-  return segment.base() == limit.segment ? limit.latest_time : segment.index().latest_time();
+Task<Result<Timestamp>> latest_within(Segment& segment, const LogPoint& limit) {
+  if (segment.base() == limit.segment) {
+    co_return limit.latest_time;
+  }
+  Timestamp latest = segment.index().latest_time();
+  if (latest == kNoTimestamp) {  // Its time index may have been removed.
+    const auto note = [&latest](BatchHeader batch, uint64_t) {
+      latest = std::max(latest, batch.max_timestamp());
+      return false;
+    };
+    const uint64_t size = segment.file().size();
+    MR_CO_TRY(co_await segment.scan(0, size, note));
+  }
+  co_return latest;
 }
 
 }  // namespace
@@ -82,7 +94,9 @@ Task<Result<Buffer>> LogReader::batch_reaching(Timestamp time, LogPoint limit) {
     const auto opened = co_await open(slot);
     MR_CO_TRY(opened);
     Segment& segment = **opened;
-    if (latest_within(segment, limit) < time) {
+    const auto latest = co_await latest_within(segment, limit);
+    MR_CO_TRY(latest);
+    if (*latest < time) {
       continue;
     }
     const auto before = co_await segment.index().before_time(time);
@@ -102,7 +116,9 @@ Task<Result<Timestamp>> LogReader::latest_time(LogPoint limit) {
   for (size_t slot = 0; slot <= slot_holding(limit.segment); ++slot) {
     const auto opened = co_await open(slot);
     MR_CO_TRY(opened);
-    latest = std::max(latest, latest_within(**opened, limit));
+    const auto in_segment = co_await latest_within(**opened, limit);
+    MR_CO_TRY(in_segment);
+    latest = std::max(latest, *in_segment);
   }
   co_return latest;
 }

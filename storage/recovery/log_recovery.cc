@@ -166,6 +166,17 @@ Task<Result<void>> recover_segments(LogState& log, const std::vector<Offset>& ba
   co_return Result<void>{};
 }
 
+// An index only shortens scans, so one that has been removed starts again from nothing.
+void forget_missing_indexes(LogState& log, const PartitionContents& found) {
+  RecoveryPoint& point = log.recovery_point;
+  for (const std::string_view suffix : {kOffsetIndexSuffix, kTimeIndexSuffix}) {
+    if (!found.other_files.contains(segment_path(log.spec.directory, point.segment, suffix))) {
+      point.summary.index.stored = {};
+      point.complete = false;
+    }
+  }
+}
+
 Task<Result<void>> create_log(LogState& log) {
   MR_CO_TRY(
       co_await create_partition(log.context.shard.disk, log.spec.directory, log.spec.id.topic));
@@ -200,6 +211,7 @@ Task<Result<void>> recover_log(LogState& log, std::optional<RecoveryPoint> point
     if (!known) {  // A killed process may have been making it.
       MR_CO_TRY(co_await shard.disk.sync_directory(log.spec.directory));
     }
+    forget_missing_indexes(log, *found);
     co_return co_await recover_segments(log, found->segments);
   }
   if (plan == Plan::kSetAsideAndCreate) {

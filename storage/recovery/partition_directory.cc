@@ -44,6 +44,8 @@ Task<Result<PartitionContents>> survey_partition(Disk& disk, std::string path) {
       const auto file = co_await read_file(disk, id_path);
       MR_CO_TRY(file);
       contents.topic = parse_id(*file);
+    } else {
+      contents.other_files.insert(join_path(path, entry.name));
     }
   }
   co_return contents;

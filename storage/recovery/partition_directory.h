@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,8 +21,9 @@ std::string partition_path(std::string_view root, std::string_view topic, Partit
 bool is_partition_name(std::string_view name);
 
 struct PartitionContents {
-  std::optional<Uuid> topic;     ///< None if "partition.metadata" is missing or unreadable.
-  std::vector<Offset> segments;  ///< In order.
+  std::optional<Uuid> topic;          ///< None if "partition.metadata" is missing or unreadable.
+  std::vector<Offset> segments;       ///< In order.
+  std::set<std::string> other_files;  ///< Their paths.
 };
 
 /// A missing directory has no contents.

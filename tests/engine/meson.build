@@ -1,0 +1,15 @@
+test_programs += {
+  'engine': {
+    'sources': files(
+      'append_test.cc',
+      'crash_test.cc',
+      'damage_test.cc',
+      'model.cc',
+      'read_test.cc',
+      'test_node.cc',
+      'topics_test.cc',
+      'workload.cc',
+    ),
+    'dependencies': [engine_dep, support_dep],
+  },
+}

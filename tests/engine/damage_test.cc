@@ -1,0 +1,185 @@
+#include "tests/engine/engine_fixture.h"
+
+namespace millrace {
+namespace {
+
+using testing::Contains;
+using testing::HasSubstr;
+using testing::SizeIs;
+
+/// Two partitions on one shard, each with three segments of four batches, stopped cleanly.
+class Damage : public EngineFixture {
+ protected:
+  Damage() {
+    start({{"log.segment.bytes", "15000"}, {"log.index.interval.bytes", "0"}}, 2,
+          {.shard_count = 1});
+    for (int64_t count = 0; count < 12; ++count) {
+      append({.value_bytes = 3000, .time = {1000 + count}}, 0);
+      append({.value_bytes = 3000}, 1);
+    }
+    EXPECT_THAT(node->stop(), IsOk());
+    segments = files_of(0, ".log");
+  }
+
+  std::vector<std::string> contents_of_segments() {
+    std::vector<std::string> contents;
+    for (const std::string& path : files_of(0, ".log")) {
+      contents.push_back(node->files.read(path));
+    }
+    return contents;
+  }
+
+  /// Twice, since the first start must not take the damage for the new truth.
+  void expect_only_partition_0_offline() {
+    const std::vector<std::string> before = contents_of_segments();
+    for (int life = 0; life < 2; ++life) {
+      start_again(1);
+      EXPECT_THAT(node->runtime().complaints(), Contains(HasSubstr("t-0")));
+      EXPECT_THAT(node->append({topic, 0, batch()}), FailsWith(ErrorCode::kIo));
+      EXPECT_THAT(node->read({topic, 0}).error, FailsWith(ErrorCode::kIo));
+      EXPECT_THAT(node->run(0, node->front().port.find_offset(topic->partitions[0], {})),
+                  FailsWith(ErrorCode::kIo));
+      append({}, 1);
+      EXPECT_TRUE(are_batches(node->read_log(topic, 1).value(), 0, logs[1].size(), 1));
+      EXPECT_THAT(node->stop(), IsOk());
+      EXPECT_TRUE(contents_of_segments() == before);
+    }
+  }
+
+  std::string path_with(std::string_view part) {
+    for (const std::string& name : node->files.list(TestNode::kDataDirectory)) {
+      if (name.find(part) != std::string::npos) {
+        return fmt::format("{}/{}", TestNode::kDataDirectory, name);
+      }
+    }
+    sim::violation("no file has such a name", part);
+  }
+
+  std::vector<std::string> segments;
+};
+
+TEST_F(Damage, AShortenedSegmentStopsItsPartitionUntilItIsRestored) {
+  ASSERT_THAT(segments, SizeIs(3));
+  const std::string intact = node->files.read(segments[2]);
+  node->files.resize(segments[2], intact.size() - 1);
+  expect_only_partition_0_offline();
+  node->files.put(segments[2], intact);
+  start_again();
+  append();
+  EXPECT_TRUE(holds_everything());
+}
+
+TEST_F(Damage, AMissingFirstSegmentStopsItsPartition) {
+  node->files.remove(segments[0]);
+  expect_only_partition_0_offline();
+}
+
+TEST_F(Damage, AMissingLastSegmentStopsItsPartition) {
+  node->files.remove(segments[2]);
+  expect_only_partition_0_offline();
+}
+
+TEST_F(Damage, AMissingIdStopsItsPartitionWhichCanStillBeDeleted) {
+  node->files.remove(files_of(0, "partition.metadata").at(0));
+  expect_only_partition_0_offline();
+  start_again();
+  EXPECT_THAT(node->run(0, node->front().port.delete_topic(topic->id)), IsOk());
+  topic = node->create_topic({"t"}).value();
+  logs.clear();
+  append();
+  EXPECT_TRUE(holds_everything());
+}
+
+TEST_F(Damage, AReaderIsToldOfAMissingMiddleSegmentAndSkipsNothing) {
+  node->files.remove(segments[1]);
+  start_again();
+  EXPECT_THAT(node->read({topic, 0, Offset{4}}).error, FailsWith(ErrorCode::kIo));
+  EXPECT_TRUE(are_batches(node->read({topic, 0, Offset{8}}).bytes, 8, 4));
+}
+
+TEST_F(Damage, AFlippedBitBelowTheRecoveryPointCutsNothing) {
+  node->files.flip_bit(segments[2], 100);
+  start_again();
+  append();
+  EXPECT_TRUE(are_batches(node->read({topic, 0, Offset{9}}).bytes, 9, 4));
+}
+
+TEST_F(Damage, BytesAboveTheRecoveryPointAreCutAtTheFirstBadBatchEvenIfGoodOnesFollow) {
+  expect_next(0, batch());
+  expect_next(0, batch());
+  expect_next(0, batch());
+  std::vector<std::string>& log = logs[0];
+  log[13].back() ^= 1;
+  node->files.overwrite(segments[2], node->files.size(segments[2]), log[12] + log[13] + log[14]);
+  log.resize(13);
+  start_again();
+  EXPECT_THAT(node->runtime().complaints(), Contains(HasSubstr("offset 13")));
+  append();
+  crash_and_restart();
+  EXPECT_TRUE(holds_everything());
+}
+
+TEST_F(Damage, ADamagedIndexGivesAnErrorOrTheRightBatchButNeverAnother) {
+  const std::string index = files_of(0, ".index").at(1);
+  for (size_t position = 0; position < node->files.size(index); ++position) {
+    node->files.flip_bit(index, position);
+    start_again(1);
+    for (const size_t number : {7, 6, 5, 4}) {
+      const Fetched fetched = node->read({topic, 0, Offset{static_cast<int64_t>(number)}, 1});
+      EXPECT_TRUE(are_batches(fetched.bytes, number, fetched.error ? 0 : 1)) << position;
+    }
+    ASSERT_THAT(node->stop(), IsOk());
+    node->files.flip_bit(index, position);
+  }
+}
+
+TEST_F(Damage, RemovedIndexesChangeNoAnswer) {
+  for (const std::string& path : files_of(0, "index")) {
+    node->files.remove(path);
+  }
+  start_again();
+  const auto expect_answers = [&] {
+    for (int64_t number = 11; number >= 0; --number) {
+      EXPECT_TRUE(are_batches(node->read({topic, 0, Offset{number}, 1}).bytes, number, 1));
+      const OffsetQuery query{OffsetQuery::Kind::kAtOrAfter, {1000 + number}};
+      EXPECT_THAT(node->run(0, node->front().port.find_offset(topic->partitions[0], query)),
+                  IsOkAnd(TimedOffset{{number}, query.time}));
+    }
+  };
+  expect_answers();
+  append({.time = {2000}});
+  restart();
+  expect_answers();
+}
+
+TEST_F(Damage, ADamagedCheckpointStopsTheStartAndItsAdviceWorks) {
+  const std::string checkpoint = path_with(".checkpoint");
+  node->files.flip_bit(checkpoint, 20);
+  EXPECT_THAT(node->start(), FailsWith(ErrorCode::kCorrupt, checkpoint));
+  node->files.remove(checkpoint);
+  start_again();
+  EXPECT_TRUE(holds_everything());
+}
+
+TEST_F(Damage, ADamagedJournalThatHeldAcknowledgedRecordsStopsTheStart) {
+  start_again(1);
+  append();
+  append();
+  node->crash(sim::Crash::kPowerCut);
+  const std::string journal = path_with(".journal");
+  node->files.flip_bit(journal, 100);
+  EXPECT_THAT(node->start(), FailsWith(ErrorCode::kCorrupt, journal));
+  node->files.flip_bit(journal, 100);
+  start_again();
+  EXPECT_TRUE(holds_everything());
+}
+
+TEST_F(Damage, LostMetadataErasesNoRecords) {
+  const std::vector<std::string> before = contents_of_segments();
+  node->files.remove(path_with("metadata"));
+  EXPECT_THAT(node->start(), testing::Not(IsOk()));
+  EXPECT_TRUE(contents_of_segments() == before);
+}
+
+}  // namespace
+}  // namespace millrace

@@ -1,0 +1,141 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/record/batch_header.h"
+#include "core/runtime/gate.h"
+#include "engine/api/engine.h"
+#include "tests/sim/sim_runtime.h"
+
+namespace millrace {
+
+using TopicPointer = std::shared_ptr<const Topic>;
+
+struct BatchShape {
+  size_t value_bytes = 100;
+  int32_t records = 1;
+  Timestamp time{1000};  ///< Of the first record. Each one after it is 10 ms later.
+  Codec codec = Codec::kNone;
+  ProducerId producer = kNoProducer;
+  int16_t epoch = 0;
+  int32_t sequence = 0;
+};
+
+/// A batch of random values.
+std::string make_batch(sim::SeededRandom& random, const BatchShape& shape);
+
+/// Cuts a run of batches apart. Bytes at the end that are not a whole batch come last.
+std::vector<std::string> split_batches(std::string_view bytes);
+
+struct Write {
+  TopicPointer topic;
+  int32_t partition = 0;
+  std::string batch;
+};
+
+struct Fetch {
+  struct Item {
+    TopicPointer topic;
+    int32_t partition = 0;
+    Offset offset;
+    size_t bytes_max = SIZE_MAX;
+  };
+  std::vector<Item> items;
+  size_t bytes_max = SIZE_MAX;
+  size_t bytes_min = 0;
+  Duration wait{0};
+  Duration loan{0};  ///< How long the extents are held before their bytes are looked at.
+  std::optional<Duration> hurry_after;
+};
+
+struct Fetched {
+  std::optional<Error> error;
+  Offset high_watermark;
+  std::string bytes;
+  size_t bytes_from_files = 0;
+};
+
+/// What a front does with a Port. Its calls are awaited on the port's shard.
+struct Front {
+  Task<std::unique_ptr<Appends>> submit(std::vector<Write> writes) const;
+  static Task<std::vector<Result<Offset>>> finish(std::unique_ptr<Appends> appends);
+  Task<std::vector<Result<Offset>>> append(std::vector<Write> writes) const;
+  Task<std::vector<Fetched>> read(Fetch fetch) const;
+
+  ShardContext& shard;
+  Port& port;
+};
+
+/// An engine on a simulated node. Its calls block, and run the whole world meanwhile.
+class TestNode {
+ public:
+  static constexpr std::string_view kDataDirectory = "/data";
+
+  /// The journal is as small as it can be, unless `values` says otherwise.
+  TestNode(uint64_t seed, const std::vector<SettingValue>& values, sim::Filesystem start = {});
+  ~TestNode();
+
+  Result<void> start(sim::SimOptions options = {.shard_count = 2});
+  Result<void> stop();
+
+  /// Stops, and leaves the files as a crash just before would have.
+  void crash(sim::Crash kind);
+
+  [[nodiscard]] sim::SimRuntime& runtime() { return *runtime_; }
+  [[nodiscard]] const Front& front(size_t shard = 0) const { return fronts_[shard]; }
+  [[nodiscard]] size_t shard_count() const { return fronts_.size(); }
+
+  /// Null if there is none.
+  [[nodiscard]] TopicPointer topic(std::string_view name, size_t shard = 0) const;
+
+  template <class T>
+  T run(size_t shard, Task<T> task) {
+    return runtime_->block_on(on_shard(shard, std::move(task)));
+  }
+
+  /// Starts a task in the background. drain() and stop() wait for it.
+  void spawn(size_t shard, Task<> task) { background_->spawn(on_shard(shard, std::move(task))); }
+  void drain() { runtime_->block_on(background_->drain()); }
+
+  /// The same, for a task whose value is wanted.
+  template <class T>
+  void spawn(size_t shard, Task<T> task, std::optional<T>& outcome) {
+    spawn(shard, keep(std::move(task), outcome));
+  }
+
+  Result<TopicPointer> create_topic(TopicSpec spec, size_t shard = 0);
+  Result<Offset> append(Write write, size_t shard = 0);
+  Fetched read(Fetch::Item item, size_t shard = 0);
+
+  /// Every batch up to the high watermark, back to back.
+  Result<std::string> read_log(const TopicPointer& topic, int32_t partition);
+
+  sim::World world;
+  sim::Filesystem files;
+  Settings settings;
+
+ private:
+  template <class T>
+  Task<T> on_shard(size_t shard, Task<T> task) {
+    ShardContext& first = runtime_->shard();
+    const ShardId target = runtime_->shard(shard).id;
+    co_await first.scheduler.yield();
+    co_return co_await first.mailbox.run_on(target, std::move(task));
+  }
+
+  template <class T>
+  static Task<> keep(Task<T> task, std::optional<T>& outcome) {
+    T value = co_await task;
+    outcome.emplace(std::move(value));
+  }
+
+  std::optional<sim::SimRuntime> runtime_;
+  std::optional<Gate> background_;
+  std::unique_ptr<Engine> engine_;
+  std::vector<Front> fronts_;
+};
+
+}  // namespace millrace

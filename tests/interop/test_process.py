@@ -133,7 +133,7 @@ def test_a_missing_settings_file(node, directory):
     assert_refuses(command, 1, "absent: No such file", "--config")
 
 
-@pytest.mark.parametrize("command", [[], ["serve"], ["settings"]])
+@pytest.mark.parametrize("command", [[], ["serve"], ["bench"], ["settings"]])
 def test_help_has_an_example(program, command):
     assert "Example:" in run([program, *command, "--help"], check=True).stdout
 

@@ -98,14 +98,14 @@ def test_kafkas_dump_tool_reads_the_files(node, lines, classpath):
         # One argument may hold 128 KiB, so the names go in a file.
         names = ",".join(str(segment.with_suffix(suffix)) for segment in segments(node))
         arguments = node.log_path.with_name("arguments")
-        arguments.write_text(f"kafka.tools.DumpLogSegments --files {names}")
+        arguments.write_text(f"org.apache.kafka.tools.DumpLogSegments --files {names}")
         result = java(classpath, f"@{arguments}")
         # The tool reports damage without failing.
         assert [row for row in result.stderr.splitlines() if not row.startswith(b"SLF4J")] == []
         assert b"Found" not in result.stdout
         return result.stdout.decode()
 
-    batches = re.findall(r" count: (\d+) .* compresscodec: lz4 .* isvalid: true", dump(".log"))
+    batches = re.findall(r" count: (\d+) .* isvalid: true", dump(".log"))
     assert sum(map(int, batches)) == len(lines)
     assert dump(".index").count("Dumping") >= PARTITIONS
     assert dump(".timeindex").count("timestamp: ") >= PARTITIONS

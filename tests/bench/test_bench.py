@@ -134,7 +134,7 @@ def test_unacknowledged_records_are_counted_and_have_no_latency(broker):
 
 def test_refused_records_are_errors_and_no_throughput(broker):
     flags = ("--brokers", broker.address, "--set", "max.message.bytes=2000", "--json", "-")
-    finished = bench(*BRIEF, *flags)
+    finished = bench(*BRIEF, "--scenario", "bulk", *flags)
     produce = json.loads(finished.stdout)["produce"]
     assert finished.returncode == 1
     assert produce["errors"] > 0

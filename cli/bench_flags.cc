@@ -107,7 +107,7 @@ class Flags {
 
   /// Leaves `target` alone if the flag was not given. Its last value wins.
   template <class Parser, class T>
-  Result<void> read(std::string_view flag, Parser parse, T& target) const {
+  Result<void> read(std::string_view flag, const Parser& parse, T& target) const {
     for (const std::string& text : values(flag)) {
       auto value = parse(text);
       if (!value) {
@@ -120,7 +120,7 @@ class Flags {
 
   /// Takes lists with commas, and repeats of the flag.
   template <class Parser, class T>
-  Result<void> read_list(std::string_view flag, Parser parse, std::vector<T>& target) const {
+  Result<void> read_list(std::string_view flag, const Parser& parse, std::vector<T>& target) const {
     for (const std::string& list : values(flag)) {
       for (const std::string_view text : split_list(list)) {
         auto value = parse(text);

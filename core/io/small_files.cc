@@ -53,16 +53,19 @@ Task<Result<void>> replace_file(Disk& disk, std::string path, std::string conten
 
 Task<Result<void>> make_directories(Disk& disk, std::string path) {
   const std::string parent = parent_of(path);
-  auto made = co_await disk.make_directory(path);
-  if (!made && made.error().code == ErrorCode::kNotFound && parent != path) {
-    MR_CO_TRY(co_await make_directories(disk, parent));
-    const auto retried = co_await disk.make_directory(path);
-    made = retried;
+  if (parent == path) {
+    co_return Result<void>{};
   }
-  if (!made) {
-    co_return made.error().code == ErrorCode::kAlreadyExists ? Result<void>{} : made;
+  MR_CO_TRY(co_await make_directories(disk, parent));
+  const auto made = co_await disk.make_directory(path);
+  if (!made && made.error().code != ErrorCode::kAlreadyExists) {
+    co_return made;
   }
-  co_return co_await disk.sync_directory(parent);
+  // One that exists may be the unsynced work of a killed process. It may also be somebody else's,
+  // in a parent that this user cannot sync.
+  const auto synced = co_await disk.sync_directory(parent);
+  const bool not_ours = !made && !synced && synced.error().code != ErrorCode::kIo;
+  co_return not_ours ? Result<void>{} : synced;
 }
 
 Task<Result<void>> remove_directory_and_files(Disk& disk, std::string path) {

@@ -154,7 +154,8 @@ TEST_F(SimulatedDisk, ReplacingASmallFileIsAtomicAndThenDurable) {
   EXPECT_THAT(outcomes(node.files), ElementsAre("f=new"));
 }
 
-TEST_F(SimulatedDisk, MadeDirectoriesAreDurableAtEveryLevel) {
+TEST_F(SimulatedDisk, MadeDirectoriesAreDurableAtEveryLevelEvenAfterAnInterruptedAttempt) {
+  run(disk.make_directory("/a"));
   run(make_directories(disk, "/a/b/c"));
   for (uint64_t seed = 0; seed < 20; ++seed) {
     EXPECT_TRUE(node.files.crash_image(Crash::kPowerCut, seed).exists("/a/b/c"));

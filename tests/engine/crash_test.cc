@@ -84,8 +84,8 @@ class Life {
   Remains crash_now() {
     const auto kind = random_.one_in(3) ? sim::Crash::kProcessKilled : sim::Crash::kPowerCut;
     Remains remains{node_.files.crash_image(kind, random_.next()), model_};
-    if (kind == sim::Crash::kPowerCut) {
-      remains.model.power_was_cut();
+    if (kind == sim::Crash::kPowerCut || node_.files.failures() > 0) {
+      remains.model.unsynced_writes_may_be_lost();
     }
     return remains;
   }

@@ -70,7 +70,7 @@ Result<void> Model::read(const Fetch::Item& item, std::string_view bytes) {
   return {};
 }
 
-void Model::power_was_cut() {
+void Model::unsynced_writes_may_be_lost() {
   for (auto& [id, topic] : topics_) {
     topic.may_have_lost_its_tail = !topic.survives_power_cuts;
   }

@@ -35,8 +35,8 @@ class Model {
   /// A batch that has been read is as binding as one that was acknowledged.
   Result<void> read(const Fetch::Item& item, std::string_view bytes);
 
-  /// Releases the topics with `write` durability from their promises.
-  void power_was_cut();
+  /// A power cut or a failed sync releases the topics with `write` durability from their promises.
+  void unsynced_writes_may_be_lost();
 
   /// Compares the whole of an idle node, and settles what a crash left open. Yields the batches
   /// that idempotent producers would now send again, in order.

@@ -12,6 +12,9 @@ using protocol::CreateTopicsRequest;
 using protocol::CreateTopicsResponse;
 using Wanted = CreateTopicsRequest::Topic;
 
+/// Each success is answered with all of the topic's settings, far more than it takes to ask.
+constexpr size_t kTopicsMax = 10'000;
+
 constexpr int32_t kUseDefault = -1;
 constexpr int8_t kSetOnTopic = 1;
 constexpr int8_t kInherited = 5;
@@ -113,7 +116,11 @@ class CreateTopics final : public ExchangeOf<CreateTopicsRequest> {
     for (const Wanted& wanted : request().topics) {
       // A name gets one answer, however often it is given.
       const size_t count = std::exchange(mentions[wanted.name], 0);
-      if (count == 1) {
+      if (count == 1 && mentions.size() > kTopicsMax) {
+        report.refused(wanted.name,
+                       {KafkaError::kPolicyViolation,
+                        fmt::format("create at most {} topics at a time", kTopicsMax)});
+      } else if (count == 1) {
         co_await create(wanted, report);
       } else if (count > 1) {
         report.refused(wanted.name, {KafkaError::kInvalidRequest, "the topic is named twice"});

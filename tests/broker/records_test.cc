@@ -210,7 +210,7 @@ TEST_F(Fetching, OneReplyMixesFilesAndMemoryFromBothShards) {
   }
   std::array<std::string, 2> fetched;
   for (int round = 0; round < 6 && fetched != logs; ++round) {
-    FetchRequest request = fetch_request(0, std::ssize(fetched[0]) / (100 * kKiB));
+    FetchRequest request = fetch_request(0, static_cast<int64_t>(fetched[0].size() / (100 * kKiB)));
     request.topics[0].partitions.add() = {
         .index = 1, .offset = static_cast<int64_t>(fetched[1].size() / (100 * kKiB))};
     const FetchResponse response = client().ask(request);

@@ -127,6 +127,16 @@ TEST_F(Topics, ANameGivenTwiceIsRefusedOnceAndTheOthersAreMade) {
   EXPECT_THAT(all_names(), ElementsAre("single", "t"));
 }
 
+TEST_F(Topics, TooManyInOneRequestAreAllRefused) {
+  std::deque<std::string> names;
+  CreateTopicsRequest request;
+  while (names.size() <= 10'000) {
+    request.topics.add().name = names.emplace_back(std::to_string(names.size()));
+  }
+  EXPECT_EQ(client().ask(request).topics[0].error, kPolicyViolation);
+  EXPECT_THAT(all_names(), ElementsAre("t"));
+}
+
 TEST_F(Topics, ValidationMakesNothing) {
   CreateTopicsRequest request = create_request("trial", 4);
   request.validate_only = true;

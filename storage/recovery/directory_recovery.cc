@@ -39,6 +39,9 @@ Task<Result<DirectoryRecovery>> DirectoryRecovery::load(Disk& disk, StoreOptions
   }
 
   for (auto& [name, checkpoint] : recovery.checkpoints_) {
+    for (auto& [id, point] : checkpoint.points) {
+      point.complete = point.complete && checkpoint.clean;  // Or the files may have changed since.
+    }
     checkpoint.points.merge(recovery.points_);  // Keeps the newer of two points.
     recovery.points_ = std::exchange(checkpoint.points, {});
   }

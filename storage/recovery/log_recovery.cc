@@ -107,8 +107,13 @@ Task<Result<void>> recover_segment(LogState& log, Segment& segment, bool is_last
   if (*size < log.end.position) {
     stop_log(log,
              fmt::format("{} has {} bytes, but {} were synced", path, *size, log.end.position));
+    co_return Result<void>{};
   }
-  if (*size <= log.end.position) {
+  if (*size == log.end.position) {
+    // A killed process may have cut it to this size without syncing that.
+    if (is_last && !log.recovery_point.complete) {
+      MR_CO_TRY(co_await (*file)->sync());
+    }
     co_return Result<void>{};
   }
 

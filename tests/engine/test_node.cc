@@ -181,9 +181,12 @@ Result<std::string> TestNode::read_log(const TopicPointer& topic, int32_t partit
     if (next == fetched.high_watermark) {
       return log;
     }
-    sim::require(!fetched.bytes.empty(), "a read below the high watermark is empty", topic->name);
+    const std::vector<std::string> batches = split_batches(fetched.bytes);
+    if (batches.empty() || batches.back().size() < kBatchHeaderBytes) {
+      return make_error(ErrorCode::kCorrupt, "a read of {} did not end in a batch", next.value);
+    }
     log += fetched.bytes;
-    next = BatchHeader(as_bytes(split_batches(fetched.bytes).back())).last_offset() + 1;
+    next = BatchHeader(as_bytes(batches.back())).last_offset() + 1;
   }
 }
 

@@ -157,6 +157,29 @@ TEST_F(Restart, WriteDurabilitySurvivesAKillAndACleanStopMakesItDurable) {
   EXPECT_TRUE(holds_everything());
 }
 
+TEST_F(Restart, ACutThatAKilledRecoveryLeftUnsyncedIsSyncedBeforeAnyAppend) {
+  start();
+  const size_t size = append().size();
+  restart();
+  const std::string segment = files_of(0, ".log").at(0);
+  node->files.overwrite(segment, size, std::string(100, 'x'));
+  node->crash(sim::Crash::kPowerCut);
+
+  std::optional<sim::Filesystem> killed;
+  node->files.before_each([&](const sim::Operation& operation) {
+    if (!killed && operation.kind == sim::Operation::Kind::kSync && operation.path == segment) {
+      killed = node->files.crash_image(sim::Crash::kProcessKilled, 1);
+    }
+  });
+  start_again();
+  ASSERT_THAT(node->stop(), IsOk());
+  node->files = std::move(killed.value());
+  start_again();
+  for (uint64_t seed = 0; seed < 10; ++seed) {
+    EXPECT_EQ(node->files.crash_image(sim::Crash::kPowerCut, seed).size(segment), size);
+  }
+}
+
 TEST_F(Restart, ASecondEngineIsRefusedTheDirectory) {
   start();
   sim::SimRuntime second(node->world, node->files);

@@ -16,7 +16,7 @@ constexpr std::string_view kUnknown = "-";
 std::string grouped(double value) {
   std::string text = fmt::format("{:.0f}", value);
   for (size_t end = text.size(); end > 3; end -= 3) {
-    text.insert(end - 3, ",");
+    text.insert(end - 3, 1, ',');
   }
   return text;
 }

@@ -16,15 +16,15 @@ std::string join_path(std::string_view directory, std::string_view name) {
   return fmt::format("{}{}{}", directory, directory.ends_with('/') ? "" : "/", name);
 }
 
-Task<Result<std::string>> read_file(Disk& disk, std::string path) {
+Task<Result<std::string>> read_file(Disk& disk, std::string path, size_t bytes_max) {
   const OpenOptions options{.mode = OpenMode::kRead};
   const auto file = co_await disk.open(path, options);
   MR_CO_TRY(file);
   const auto size = co_await (*file)->size();
   MR_CO_TRY(size);
-  if (*size > kSmallFileBytesMax) {
+  if (*size > bytes_max) {
     co_return make_error(ErrorCode::kTooLarge, "{} has {} bytes, and the limit is {}", path, *size,
-                         kSmallFileBytesMax);
+                         bytes_max);
   }
   std::string contents(*size, '\0');
   const MutableBytes into = std::as_writable_bytes(std::span(contents));

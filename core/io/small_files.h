@@ -12,8 +12,9 @@ constexpr size_t kSmallFileBytesMax = 256 * kMiB;
 std::string join_path(std::string_view directory, std::string_view name);
 std::string parent_of(std::string_view path);
 
-/// The whole of a file of up to kSmallFileBytesMax. kNotFound if it is missing.
-Task<Result<std::string>> read_file(Disk& disk, std::string path);
+/// The whole of a file. kNotFound if it is missing.
+Task<Result<std::string>> read_file(Disk& disk, std::string path,
+                                    size_t bytes_max = kSmallFileBytesMax);
 
 /// Makes the file hold `contents`, and syncs it, but not its directory.
 Task<Result<void>> write_file(Disk& disk, std::string path, std::string contents);

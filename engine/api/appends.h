@@ -40,8 +40,8 @@ class Appends {
   /// Left alone from Port::submit() until finished().
   std::vector<Append> items;
 
-  /// Optional: a reference that keeps the batches alive. The engine drops it as soon as it has
-  /// copied them, which may be long before they are durable.
+  /// Optional: a reference that keeps the batches alive. The engine drops it when it can: if all
+  /// are for this shard, then once they are copied, which is long before they are durable.
   Buffer payload;
 
   /// Finishes when every item is as durable as its topic asks, or has an error.

@@ -34,12 +34,16 @@ StoreOptions store_options(const Settings& settings, size_t shard_count) {
           .open_files_max = open_files_per_shard(shard_count)};
 }
 
-ReplayTargets replay_targets(const TopicList& topics, std::string_view directory) {
+ReplayTargets replay_targets(const TopicList& topics, std::string_view directory,
+                             const DirectoryRecovery& recovery) {
   ReplayTargets targets;
   for (const auto& topic : topics) {
     for (PartitionIndex index{0}; topic->has(index); ++index.value) {
-      targets.emplace(ReplicaId{.topic = topic->id, .partition = index},
-                      partition_path(directory, topic->name, index));
+      const ReplicaId id{.topic = topic->id, .partition = index};
+      const RecoveryPoint point = recovery.point_of(id).value_or(RecoveryPoint{});
+      targets[id] = {.directory = partition_path(directory, topic->name, index),
+                     .synced_segment = point.segment,
+                     .synced_size = point.summary.size};
     }
   }
   return targets;
@@ -64,7 +68,7 @@ class ShardedEngine final : public Engine {
     const auto topics = co_await controller_.load();
     MR_CO_TRY(topics);
 
-    const ReplayTargets targets = replay_targets(*topics, options_.directory);
+    const ReplayTargets targets = replay_targets(*topics, options_.directory, *recovery);
     const auto replay = [&](ShardId id) {
       return recovery->replay(*contexts_[id.value], contexts_.size(), targets);
     };

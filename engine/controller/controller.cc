@@ -13,6 +13,7 @@ namespace {
 constexpr std::string_view kTopics = "/topics";
 constexpr std::string_view kDeletedTopics = "/deleted_topics";  // Those that may still have files.
 constexpr size_t kNameBytesMax = 249;
+constexpr size_t kDirectoryNameBytesMax = 255;
 constexpr size_t kPartitionsRemovedAtOnce = 16;
 
 std::string name_in(const MetadataEntry& entry) {
@@ -132,6 +133,11 @@ Result<void> Controller::check(const TopicSpec& spec) const {
   }
   if (spec.partition_count < 1) {
     return make_error(ErrorCode::kInvalidPartitionCount, "a topic needs at least one partition");
+  }
+  if (fmt::format("{}-{}", spec.name, spec.partition_count - 1).size() > kDirectoryNameBytesMax) {
+    return make_error(ErrorCode::kInvalidName,
+                      "the name is too long for the directories of {} partitions; shorten it",
+                      spec.partition_count);
   }
   const size_t existing = std::reduce(partition_counts_.begin(), partition_counts_.end());
   const auto limit = static_cast<size_t>(settings_.number(Setting::kMaxPartitions));

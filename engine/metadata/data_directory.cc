@@ -13,7 +13,7 @@ constexpr std::string_view kIdentityFile = "meta.properties";
 constexpr std::string_view kStoreFile = "millrace.metadata";
 constexpr std::string_view kClusterIdKey = "/cluster_id";
 
-// A killed process's ring keeps its files, and so the lock, until its last writes have landed.
+// A process that has just been killed keeps the lock until the kernel has torn it down.
 constexpr std::chrono::seconds kLockPatience{2};
 constexpr std::chrono::milliseconds kLockRetry{5};
 

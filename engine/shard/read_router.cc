@@ -40,8 +40,7 @@ namespace {
 
 Task<> read_part(ReadPart& part, size_t bytes_max) {
   Shard& shard = *part.shard;
-  // Loans pin tail buffers. Without memory to spare, readers go on one batch at a time.
-  size_t room = shard.context().buffers.spent() ? 0 : bytes_max;
+  size_t room = bytes_max;
   part.held_back = false;
   for (Read* const item : part.items) {
     item->bytes = 0;
@@ -54,7 +53,12 @@ Task<> read_part(ReadPart& part, size_t bytes_max) {
       continue;
     }
     const size_t earlier = part.extents.size();
-    const size_t limit = std::min(room, item->bytes_max);
+    // Loans pin buffers. Without memory to spare, readers go on one batch at a time.
+    const size_t limit = shard.context().buffers.spent() ? 0 : std::min(room, item->bytes_max);
+    if (limit == 0 && earlier > 0) {
+      part.held_back = true;
+      continue;
+    }
     const auto outcome = co_await partition->read(*item, limit, earlier == 0, part.extents);
     if (outcome) {
       item->bytes = outcome->bytes;

@@ -29,6 +29,10 @@ struct Backlog {
   IntrusiveList<LogWriter, Unflushed> unflushed;
   uint64_t unflushed_bytes = 0;
 
+  /// One log at a time writes journalled bytes to its segment; the others try again at their next
+  /// append. Evenly loaded logs fall due together, and their burst would hold up the journal.
+  bool writing_behind = false;
+
   /// Notified when tail buffers have been written or dropped.
   Signal memory_freed;
 

@@ -6,11 +6,7 @@ namespace millrace {
 namespace {
 
 // Journalled bytes follow to their segment in pieces of at least this size.
-constexpr uint64_t kWriteBehindBytes = 1 * kMiB;
-
-// A checkpoint stores index entries only once they cover this much of the log: two more syncs for
-// each partition would triple its cost. It is also the longest scan that a crash can leave.
-constexpr uint64_t kIndexLagBytesMax = 1 * kMiB;
+constexpr uint64_t kWriteBehindBytes = 256 * kKiB;
 
 bool is_after(const LogPoint& point, const LogPoint& other) {
   return point.offset > other.offset ||
@@ -87,7 +83,7 @@ LogWriter::Step LogWriter::next_step() const {
     return Step::kCommit;
   }
   const bool behind = submitted_.position >= open_segment().file().written() + kWriteBehindBytes;
-  return behind ? Step::kWriteBehind : Step::kNone;
+  return behind && !backlog_.writing_behind ? Step::kWriteBehind : Step::kNone;
 }
 
 Task<> LogWriter::run() {
@@ -112,10 +108,17 @@ Task<Result<void>> LogWriter::take(Step step) {
     case Step::kCommit:
       return commit_directly();
     default:
-      // Only submitted bytes: written ones may be evicted before the journal has copied them.
-      return open_segment().file().write(block_floor(submitted_.position), Sync::kNo,
-                                         log_.spec.options.segment_bytes);
+      return write_behind();
   }
+}
+
+// Only submitted bytes: written ones may be evicted before the journal has copied them.
+Task<Result<void>> LogWriter::write_behind() {
+  backlog_.writing_behind = true;
+  const auto outcome = co_await open_segment().file().write(
+      block_floor(submitted_.position), Sync::kNo, log_.spec.options.segment_bytes);
+  backlog_.writing_behind = false;
+  co_return outcome;
 }
 
 // Recovery relies on this order: a segment whose successor exists is complete.
@@ -133,6 +136,7 @@ Task<Result<void>> LogWriter::roll() {
   MR_CO_TRY(co_await log_.context.shard.disk.sync_directory(log_.spec.directory));
   ++open_;
   submitted_ = {.offset = next.base(), .segment = next.base()};
+  log_.changed.notify();
   co_return Result<void>{};
 }
 
@@ -154,10 +158,9 @@ Task<Result<void>> LogWriter::flush_to_end() {
   flush_wanted_ = false;
   Segment& segment = open_segment();
   const LogPoint point = log_.end;
-  const IndexSummary stored = segment.index().summary();
-  const bool with_index = point.position - stored.stored.position >= kIndexLagBytesMax;
-  RecoveryPoint recovery_point =
-      log_.point_at_end(with_index ? segment.index().summary_with_pending() : stored);
+  const bool with_index = segment.index_lags();
+  RecoveryPoint recovery_point = log_.point_at_end(
+      with_index ? segment.index().summary_with_pending() : segment.index().summary());
 
   MR_CO_TRY(
       co_await segment.file().write(point.position, Sync::kYes, log_.spec.options.segment_bytes));
@@ -202,7 +205,8 @@ Task<> LogWriter::flush() {
   ListHook<Backlog::Unflushed>::unlink();
   flush_wanted_ = true;
   route();
-  while (!log_.failure && log_.recovery_point.offset < target) {
+  // Sealing syncs too, and a log that rolls without pause never gets to its flush.
+  while (!log_.failure && std::max(log_.recovery_point.offset, open_segment().base()) < target) {
     co_await log_.changed.wait();
   }
 }

@@ -28,7 +28,7 @@ class LogWriter : public ListHook<Backlog::Unsubmitted>, public ListHook<Backlog
   LogPoint submit(std::byte* entry);
   void commit(const LogPoint& point);
 
-  /// Puts all that has been appended on stable media, and moves the recovery point there.
+  /// Finishes once all that has been appended is on stable media. The recovery point follows.
   Task<> flush();
 
   /// The same for a log that gets no more appends, leaving its files as Kafka's tools expect them.
@@ -53,6 +53,7 @@ class LogWriter : public ListHook<Backlog::Unsubmitted>, public ListHook<Backlog
   Task<Result<void>> roll();
   Task<Result<void>> flush_to_end();
   Task<Result<void>> commit_directly();
+  Task<Result<void>> write_behind();
 
   LogState& log_;
   Backlog& backlog_;

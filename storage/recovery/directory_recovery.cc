@@ -26,7 +26,7 @@ Task<Result<DirectoryRecovery>> DirectoryRecovery::load(Disk& disk, StoreOptions
     if (!name) {
       continue;
     }
-    const auto file = co_await read_file(disk, path);
+    const auto file = co_await read_file(disk, path, INT32_MAX);  // As much as can be written.
     MR_CO_TRY(file);
     auto checkpoint = decode_checkpoint(*file);
     if (!checkpoint) {

@@ -15,6 +15,16 @@ namespace {
 
 constexpr size_t kSegmentsAtOnce = 16;
 
+Task<Result<void>> check_size(File& file, const std::string& path, uint64_t synced_size) {
+  const auto size = co_await file.size();
+  MR_CO_TRY(size);
+  if (*size < synced_size) {
+    co_return make_error(ErrorCode::kCorrupt, "{} has {} bytes, but {} were synced", path, *size,
+                         synced_size);
+  }
+  co_return Result<void>{};
+}
+
 /// Joins each segment's small entries into long runs, and writes those.
 class Patcher {
  public:
@@ -55,7 +65,8 @@ class Patcher {
   };
 
   Task<Result<void>> write(const Place& place, const std::vector<Run>& runs) {
-    const std::string& directory = targets_.at(place.first);
+    const ReplayTarget& target = targets_.at(place.first);
+    const std::string& directory = target.directory;
     const auto found = co_await survey_partition(shard_.disk, directory);
     MR_CO_TRY(found);
     const std::string path = segment_path(directory, place.second, kLogSuffix);
@@ -68,6 +79,8 @@ class Patcher {
     const OpenOptions options{.mode = OpenMode::kWrite};
     const auto file = co_await shard_.disk.open(path, options);
     MR_CO_TRY(file);
+    MR_CO_TRY(co_await check_size(**file, path,
+                                  place.second == target.synced_segment ? target.synced_size : 0));
     MR_CO_TRY(co_await (*file)->drop_cache());
     for (const Run& run : runs) {
       const std::array parts{as_bytes(run.bytes)};
@@ -88,8 +101,9 @@ class Patcher {
 Task<Result<void>> replay_journal(ShardContext& shard, std::string path, bool direct,
                                   JournalState state, const ReplayTargets& targets) {
   const OpenOptions options{.mode = OpenMode::kRead, .direct = direct};
-  const auto file = co_await shard.disk.open(std::move(path), options);
+  const auto file = co_await shard.disk.open(path, options);
   MR_CO_TRY(file);
+  MR_CO_TRY(co_await check_size(**file, path, state.capacity));
   MR_CO_TRY(co_await (*file)->drop_cache());
 
   JournalReader reader(**file, shard.buffers, state);

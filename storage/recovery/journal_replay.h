@@ -8,8 +8,14 @@
 
 namespace millrace {
 
-/// The directory of each replica that exists now. Entries for any other are skipped.
-using ReplayTargets = std::map<ReplicaId, std::string>;
+struct ReplayTarget {
+  std::string directory;
+  Offset synced_segment;     ///< That of the recovery point.
+  uint64_t synced_size = 0;  ///< A shorter file is damaged, and replay would hide that.
+};
+
+/// The replicas that exist now. Entries for any other are skipped.
+using ReplayTargets = std::map<ReplicaId, ReplayTarget>;
 
 /// Durably copies a journal's entries to their segments. It writes exact bytes, and never makes or
 /// cuts a file, so it can be repeated after a crash at any point.

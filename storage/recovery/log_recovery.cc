@@ -1,6 +1,7 @@
 #include "storage/recovery/log_recovery.h"
 
 #include <algorithm>
+#include <array>
 
 #include "storage/recovery/partition_directory.h"
 #include "storage/segment/segment_name.h"
@@ -66,6 +67,22 @@ class ForwardReader {
   uint64_t step_ = 16 * kKiB;
 };
 
+// Piece by piece, since the batch's length may be damaged.
+Task<Result<bool>> checksum_holds(ForwardReader& reader, BatchHeader batch, uint64_t position) {
+  constexpr uint64_t kPieceBytes = 32 * kKiB;
+  const uint64_t end = position + batch.size();
+  uint32_t crc = 0;
+  for (uint64_t at = position + batch_field::kAttributes; at < end; at += kPieceBytes) {
+    const auto piece = co_await reader.view(at, std::min(kPieceBytes, end - at));
+    MR_CO_TRY(piece);
+    if (piece->empty()) {
+      co_return false;
+    }
+    crc = crc32c(*piece, crc);
+  }
+  co_return crc == batch.crc();
+}
+
 /// Moves the log's end over the intact batches that follow it. Yields whether it stopped at
 /// something other than unused space.
 Task<Result<bool>> scan_batches(LogState& log, Segment& segment, ForwardReader& reader) {
@@ -76,18 +93,18 @@ Task<Result<bool>> scan_batches(LogState& log, Segment& segment, ForwardReader& 
     if (std::ranges::all_of(*start, [](std::byte byte) { return byte == std::byte{0}; })) {
       co_return false;
     }
-    const BatchHeader header(*start);
-    if (header.magic() != kBatchMagic || header.base_offset() != log.end.offset ||
-        header.size() < kBatchHeaderBytes || header.size() > INT32_MAX ||
-        header.last_offset_delta() < 0) {
+    std::array<std::byte, kBatchHeaderBytes> header{};  // A copy, since the reader moves on.
+    std::ranges::copy(*start, header.begin());
+    const BatchHeader batch(header);
+    if (batch.magic() != kBatchMagic || batch.base_offset() != log.end.offset ||
+        batch.size() < kBatchHeaderBytes || batch.last_offset_delta() < 0) {
       co_return true;
     }
-    const auto bytes = co_await reader.view(log.end.position, header.size());
-    MR_CO_TRY(bytes);
-    if (bytes->empty() || batch_crc(*bytes) != BatchHeader(*bytes).crc()) {
+    const auto intact = co_await checksum_holds(reader, batch, log.end.position);
+    MR_CO_TRY(intact);
+    if (!*intact) {
       co_return true;
     }
-    const BatchHeader batch(*bytes);
     segment.note(batch, log.end.position, log.spec.options, now);
     log.producers.add(batch, now);
     log.end.offset = batch.last_offset() + 1;
@@ -166,7 +183,12 @@ Task<Result<void>> recover_segments(LogState& log, const std::vector<Offset>& ba
   if (log.end.offset != point.offset || log.end.segment != point.segment) {
     // A killed process may have made the last segment without syncing its name.
     MR_CO_TRY(co_await log.context.shard.disk.sync_directory(log.spec.directory));
-    point = log.point_at_end(log.active().index().summary());
+    SegmentIndex& index = log.active().index();
+    if (log.active().index_lags()) {
+      const IndexSummary rebuilt = index.summary_with_pending();
+      MR_CO_TRY(co_await index.store(rebuilt.stored));
+    }
+    point = log.point_at_end(index.summary());
   }
   co_return Result<void>{};
 }

@@ -42,6 +42,12 @@ class Segment {
   /// Takes note of a batch that recovery has found in the file.
   void note(BatchHeader batch, uint64_t position, const LogOptions& options, Timestamp now);
 
+  /// Whether the index is due to be stored. Doing that at every checkpoint would triple its syncs,
+  /// so the entries wait until they cover this much, which is the longest scan that a crash leaves.
+  [[nodiscard]] bool index_lags() const {
+    return file_.size() - index_.summary().stored.position >= kMiB;
+  }
+
   /// Leaves the three files complete, trimmed and synced, as Kafka's tools expect them.
   Task<Result<void>> complete();
 

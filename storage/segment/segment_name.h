@@ -23,7 +23,7 @@ inline std::optional<Offset> parse_segment_name(std::string_view name) {
   constexpr size_t kDigits = 20;
   Offset base;
   if (name.find_first_not_of("0123456789") != kDigits || name.substr(kDigits) != kLogSuffix ||
-      std::from_chars(name.data(), name.data() + kDigits, base.value).ec != std::errc{}) {
+      std::from_chars(name.data(), name.data() + name.size(), base.value).ec != std::errc{}) {
     return std::nullopt;
   }
   return base;

@@ -127,6 +127,22 @@ TEST_F(Appending, ATinyJournalWrapsAndFillsWithoutLosingAnything) {
   EXPECT_TRUE(holds_everything());
 }
 
+Task<> append_in_turn(const Front& front, std::vector<Write> writes, int rounds) {
+  for (int round = 0; round < rounds; ++round) {
+    const auto offsets = co_await front.append(writes);
+    EXPECT_THAT(offsets.front(), IsOk());
+  }
+}
+
+TEST_F(Appending, APartitionThatNeverStopsRollingDoesNotHoldUpCheckpoints) {
+  start({{"log.segment.bytes", "1024"}, {"checkpoint.interval.ms", "10"}}, 1, {.shard_count = 1});
+  for (int producer = 0; producer < 4; ++producer) {
+    node->spawn(0, append_in_turn(node->front(), {{topic, 0, batch({.value_bytes = 2000})}}, 100));
+  }
+  node->drain();
+  EXPECT_GE(total(&Metrics::checkpoints), 5);
+}
+
 TEST_F(Appending, ABatchLargerThanTheJournalAndTheMemoryBudgetIsStored) {
   start({{"message.max.bytes", "20MiB"}}, 1, {.shard_count = 2, .shard_memory_bytes = 8 * kMiB});
   append();

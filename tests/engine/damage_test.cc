@@ -174,6 +174,21 @@ TEST_F(Damage, ADamagedJournalThatHeldAcknowledgedRecordsStopsTheStart) {
   EXPECT_TRUE(holds_everything());
 }
 
+TEST_F(Damage, ReplayNeitherPapersOverAShortenedSegmentNorTrustsAShortenedJournal) {
+  start_again(1);
+  append();
+  node->crash(sim::Crash::kPowerCut);
+  for (const std::string& path : {segments.back(), path_with(".journal")}) {
+    const std::string intact = node->files.read(path);
+    node->files.resize(path, 10);
+    EXPECT_THAT(node->start(), FailsWith(ErrorCode::kCorrupt, path + " has 10 bytes"));
+    EXPECT_THAT(node->files.read(path), SizeIs(10));
+    node->files.put(path, intact);
+  }
+  start_again();
+  EXPECT_TRUE(holds_everything());
+}
+
 TEST_F(Damage, LostMetadataErasesNoRecords) {
   const std::vector<std::string> before = contents_of_segments();
   node->files.remove(path_with("metadata"));

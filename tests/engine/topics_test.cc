@@ -66,6 +66,12 @@ TEST_F(Topics, TheLongestNameCanBeUsedAndDeleted) {
   EXPECT_THAT(names_on_disk(), Each(Not(StartsWith("nnn"))));
 }
 
+TEST_F(Topics, ANameThatLeavesNoRoomForThePartitionsNumberIsRefused) {
+  start({{"max.partitions", "200000"}});
+  EXPECT_THAT(node->create_topic({std::string(249, 'n'), 100'001}),
+              FailsWith(ErrorCode::kInvalidName));
+}
+
 TEST_F(Topics, OfRacingCreationsOneWins) {
   start({}, 1, {.shard_count = 3});
   std::array<std::optional<Result<TopicPointer>>, 3> outcomes;

@@ -98,7 +98,7 @@ class Journalling : public testing::Test {
   size_t starts = 0;
   std::optional<Journal> journal;
   JournalState state;
-  ReplayTargets targets{{kReplica, "/t-3"}};
+  ReplayTargets targets{{kReplica, {.directory = "/t-3"}}};
 };
 
 TEST_F(Journalling, LapAfterLapReplayYieldsExactlyTheGroupsSinceTheMark) {

@@ -28,7 +28,7 @@ class Operation {
     coroutine_ = coroutine;
     io_uring_sqe_set_data(sqe_, this);
   }
-  [[nodiscard]] int await_resume() const noexcept { return result_; }
+  int await_resume() const noexcept { return result_; }
 
  private:
   friend class Ring;

@@ -11,6 +11,10 @@
 namespace millrace {
 namespace {
 
+// Readers can pin the last descriptors for a while, and an error would take storage offline.
+constexpr int kOpenAttempts = 3000;
+constexpr __kernel_timespec kOpenRetryInterval{.tv_nsec = 10'000'000};
+
 Result<void> outcome(int result, std::string_view verb, std::string_view path) {
   return result < 0 ? system_error(-result, fmt::format("cannot {} {}", verb, path))
                     : Result<void>{};
@@ -34,9 +38,19 @@ int flags_for(OpenOptions options) {
 }  // namespace
 
 Task<Result<int>> UringDisk::open_descriptor(const std::string& path, int flags) {
-  Operation open(ring_);
-  io_uring_prep_openat(open.sqe(), AT_FDCWD, path.c_str(), flags | O_CLOEXEC, 0644);
-  const int descriptor = co_await open;
+  int descriptor = 0;
+  for (int attempt = 0; attempt < kOpenAttempts; ++attempt) {
+    Operation open(ring_);
+    io_uring_prep_openat(open.sqe(), AT_FDCWD, path.c_str(), flags | O_CLOEXEC, 0644);
+    descriptor = co_await open;
+    if (descriptor != -EMFILE) {
+      break;
+    }
+    __kernel_timespec interval = kOpenRetryInterval;
+    Operation pause(ring_);
+    io_uring_prep_timeout(pause.sqe(), &interval, 0, 0);
+    co_await pause;
+  }
   if (descriptor == -EINVAL && (flags & O_DIRECT) != 0) {
     co_return make_error(ErrorCode::kUnsupported,
                          "the filesystem of {} has no direct I/O; set io.mode=buffered", path);

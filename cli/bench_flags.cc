@@ -196,6 +196,9 @@ Result<void> read_settings(const Flags& flags, BenchmarkOptions& options) {
 }
 
 Result<void> check_combination(const Flags& flags) {
+  if (flags.values("--data-dir").size() > 1) {
+    return wrong("--data-dir", "it is given more than once; measure one directory at a time");
+  }
   if (flags.has("--brokers") && flags.has("--shards")) {
     return wrong("--shards", "it is for the benchmark's own broker; leave it or --brokers out");
   }

@@ -4,6 +4,7 @@
 
 #include "broker/handlers/errors.h"
 #include "broker/handlers/handler.h"
+#include "core/settings/text.h"
 
 namespace millrace {
 namespace {
@@ -69,7 +70,7 @@ TopicSpec spec_for(const Wanted& wanted, const Settings& settings) {
     spec.partition_count = static_cast<int32_t>(settings.number(Setting::kNumPartitions));
   }
   for (const Wanted::Config& config : wanted.configs) {
-    spec.overrides[std::string(config.name)] = *config.value;
+    spec.overrides[std::string(config.name)] = trim(*config.value);
   }
   return spec;
 }
@@ -131,6 +132,10 @@ class CreateTopics final : public ExchangeOf<CreateTopicsRequest> {
 
  private:
   Task<> create(const Wanted& wanted, Report& report) {
+    if (hurried()) {
+      report.refused(wanted.name, stopping_refusal());
+      co_return;
+    }
     if (const std::optional<Refusal> refusal = check(wanted, session().port.catalog().node_id)) {
       report.refused(wanted.name, *refusal);
       co_return;

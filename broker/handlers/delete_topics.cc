@@ -72,6 +72,10 @@ class DeleteTopics final : public ExchangeOf<DeleteTopicsRequest> {
   }
 
   Task<> remove(Outcome& outcome) {
+    if (hurried()) {
+      outcome.refusal = stopping_refusal();
+      co_return;
+    }
     const Result<void> removed = co_await session().port.delete_topic(outcome.id);
     if (!removed) {
       outcome.refusal = topic_refusal(removed.error());

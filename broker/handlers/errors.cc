@@ -66,4 +66,8 @@ KafkaError check_partition(const Topic* topic, int32_t index, int32_t leader_epo
                                                   : KafkaError::kUnknownLeaderEpoch;
 }
 
+Refusal stopping_refusal() {
+  return {KafkaError::kNotController, "the broker is stopping; ask again once it is back"};
+}
+
 }  // namespace millrace

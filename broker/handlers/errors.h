@@ -36,4 +36,7 @@ KafkaError without_storage_error(KafkaError error);
 /// `topic` may be null.
 KafkaError check_partition(const Topic* topic, int32_t index, int32_t leader_epoch = -1);
 
+/// For a change to a topic that was not begun. Clients retry on its code.
+Refusal stopping_refusal();
+
 }  // namespace millrace

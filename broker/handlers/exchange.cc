@@ -7,6 +7,7 @@ Result<void> Exchange::decode(const Session& session, const protocol::RequestHea
   session_ = &session;
   version_ = header.version;
   correlation_id_ = header.correlation_id;
+  hurried_ = false;
   reply_.clear();
   loans_.clear();
   Result<void> outcome = read_request(reader);

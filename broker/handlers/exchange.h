@@ -46,8 +46,12 @@ class Exchange {
   /// An error closes the connection.
   virtual Task<Result<void>> finish() { co_return Result<void>{}; }
 
-  /// Asks finish(), whether or not it has begun, to wait for nothing that may never come.
-  virtual void hurry() {}
+  /// Asks start() and finish(), whether or not they have begun, to take on no more lengthy work and
+  /// to wait for nothing that may never come.
+  void hurry() {
+    hurried_ = true;
+    stop_waiting();
+  }
 
   /// With Flow::kAtItsTurn, awaited once the reply has been sent or given up.
   virtual Task<> release() { co_return; }
@@ -64,6 +68,7 @@ class Exchange {
  protected:
   [[nodiscard]] const Session& session() const { return *session_; }
   [[nodiscard]] int16_t version() const { return version_; }
+  [[nodiscard]] bool hurried() const { return hurried_; }
 
   /// Makes the names of `topics` independent of the frame, so that the frame can go early.
   template <class Topic>
@@ -89,10 +94,12 @@ class Exchange {
 
  private:
   virtual Result<void> read_request(protocol::Reader& reader) = 0;
+  virtual void stop_waiting() {}
 
   const Session* session_ = nullptr;
   int16_t version_ = 0;
   int32_t correlation_id_ = 0;
+  bool hurried_ = false;
   size_t elements_ = 0;  ///< That the request's arrays have room for.
   std::string names_;
   protocol::Writer reply_;

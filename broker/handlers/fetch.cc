@@ -47,7 +47,7 @@ class Fetch final : public ExchangeOf<FetchRequest> {
     co_return Result<void>{};
   }
 
-  void hurry() override {
+  void stop_waiting() override {
     if (on_loan_) {
       reads_.hurry();
     } else {

@@ -6,6 +6,9 @@ namespace {
 
 using protocol::FindCoordinatorRequest;
 
+/// Each is answered with a whole message, far more than it takes to ask.
+constexpr size_t kKeysMax = 1000;
+
 constexpr int8_t kTransactionKeyType = 1;
 constexpr std::string_view kNoGroupsMessage =
     "Millrace does not support consumer groups; assign partitions and set no group.id";
@@ -20,6 +23,9 @@ class FindCoordinator final : public ExchangeOf<FindCoordinatorRequest> {
     response.error = for_transaction ? kNoTransactionsError : KafkaError::kUnsupportedVersion;
     response.message = for_transaction ? kNoTransactionsMessage : kNoGroupsMessage;
     for (const std::string_view key : request().keys) {
+      if (response.coordinators.size() == kKeysMax) {
+        break;
+      }
       response.coordinators.add() = {
           .key = key, .error = response.error, .message = response.message};
     }

@@ -12,6 +12,9 @@ using protocol::MetadataResponse;
 
 constexpr int16_t kFirstVersionWithNullNames = 12;
 
+/// Each takes several syncs. The client asks again for the rest.
+constexpr size_t kCreationsMax = 100;
+
 // One bit for each of Kafka's ACL operations that applies. Without ACLs, all are allowed.
 constexpr int32_t kAllTopicOperations = 0b0'1101'1111'1000;
 constexpr int32_t kAllClusterOperations = 0b1'1111'1010'0000;
@@ -20,6 +23,7 @@ class Metadata final : public ExchangeOf<MetadataRequest> {
  public:
   Task<> start(Buffer /*frame*/) override {
     std::vector<Wanted> wanted = distinct_topics();
+    creations_ = 0;
     for (Wanted& topic : wanted) {
       co_await explain_or_create(topic);
     }
@@ -78,6 +82,9 @@ class Metadata final : public ExchangeOf<MetadataRequest> {
 
   /// Yields what to tell the client if the topic is still missing afterwards.
   Task<KafkaError> create(std::string_view name) {
+    if (hurried() || ++creations_ > kCreationsMax) {
+      co_return KafkaError::kLeaderNotAvailable;
+    }
     const Settings& settings = session().settings;
     const TopicSpec spec{
         .name = std::string(name),
@@ -129,6 +136,8 @@ class Metadata final : public ExchangeOf<MetadataRequest> {
       partition.in_sync_replicas.add() = node;
     }
   }
+
+  size_t creations_ = 0;  ///< That this request has asked for so far.
 };
 
 }  // namespace

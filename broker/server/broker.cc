@@ -1,5 +1,9 @@
 #include "broker/server/broker.h"
 
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <deque>
 #include <utility>
@@ -11,6 +15,21 @@ namespace millrace {
 namespace {
 
 constexpr std::chrono::seconds kAcceptRetryPause{1};
+constexpr std::chrono::minutes kSurplusWarningInterval{1};
+
+/// Segments get half of the process's descriptors. Journals, rings, idle pipes and files that are
+/// open for a moment need a reserve, and connections get the rest.
+size_t connections_max(size_t shard_count) {
+  constexpr size_t kNodeReserve = 32;
+  constexpr size_t kShardReserve = 16;
+  constexpr size_t kDescriptorsEach = 3;  // A socket, and both ends of a pipe while it splices.
+  constexpr size_t kConnectionsMin = 8;
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  const size_t half = limit.rlim_cur / 2;
+  const size_t reserve = std::min(half, kNodeReserve + kShardReserve * shard_count);
+  return std::max((half - reserve) / kDescriptorsEach, kConnectionsMin);
+}
 
 /// Puts the bound port in place of 0, and no host in place of one that clients cannot dial.
 Endpoint reachable(const HostPort& advertised, const Endpoint& bound) {
@@ -26,11 +45,12 @@ class ListeningBroker final : public Broker {
         settings_(std::move(settings)),
         listener_(std::move(listener)),
         endpoint_(listener_->local()),
+        connections_max_(connections_max(shards.size())),
         stop_requested_(home_.scheduler),
         accepting_(home_.scheduler) {
     for (ShardContext* shard : shards) {
       servers_.emplace_back(*shard, engine.port(shard->id), settings_,
-                            reachable(advertised, endpoint_));
+                            reachable(advertised, endpoint_), connections_);
     }
     accepting_.spawn(accept_connections());
   }
@@ -56,7 +76,10 @@ class ListeningBroker final : public Broker {
     size_t dealt = 0;
     while (!stopping_) {
       const Result<Accepted> accepted = co_await listener_->accept();
-      if (accepted) {
+      if (accepted && connections_ >= connections_max_) {
+        turn_away(*accepted);
+      } else if (accepted) {
+        ++connections_;
         const ShardId shard{static_cast<uint32_t>(dealt++ % servers_.size())};
         const Task<> handover = home_.mailbox.run_on(shard, servers_[shard.value].adopt(*accepted));
         co_await handover;
@@ -69,10 +92,24 @@ class ListeningBroker final : public Broker {
     }
   }
 
+  void turn_away(Accepted surplus) {
+    home_.network.adopt(surplus)->shutdown();
+    if (home_.clock.now() >= next_surplus_warning_) {
+      next_surplus_warning_ = home_.clock.now() + kSurplusWarningInterval;
+      home_.logger.warn(
+          "Closing new connections, since the limit on open files has room for only {}; raise "
+          "`ulimit -n` and restart",
+          connections_max_);
+    }
+  }
+
   ShardContext& home_;
   const Settings settings_;
   std::unique_ptr<Listener> listener_;
   Endpoint endpoint_;
+  size_t connections_max_;
+  std::atomic<size_t> connections_ = 0;  ///< Raised here, and lowered by the shard that closes one.
+  Instant next_surplus_warning_ = Instant::min();
   std::deque<ShardServer> servers_;  ///< By shard.
   bool stopping_ = false;
   Signal stop_requested_;

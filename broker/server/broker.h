@@ -11,6 +11,7 @@
 namespace millrace {
 
 /// Serves an Engine to Kafka clients. Shard 0 accepts connections, and deals them out in turn.
+/// It closes at once those that the process's limit on open files has no room for.
 class Broker {
  public:
   /// Awaited on shard 0. The shards and the engine must outlive the broker.

@@ -5,29 +5,20 @@
 namespace millrace {
 namespace {
 
-/// The handler's place in kHandlers.
-Result<size_t> find_handler(const protocol::RequestHeader& header) {
-  for (size_t place = 0; place < kHandlers.size(); ++place) {
-    const protocol::Api& api = kHandlers[place]->api;
-    if (api.key != header.api_key) {
-      continue;
-    }
-    if (api.has(header.version) || kHandlers[place]->answers_any_version) {
-      return place;
-    }
-    return make_error(ErrorCode::kUnsupported,
-                      "it sent {} version {}; use a client that speaks one of versions {} to {}",
-                      api.name, header.version, api.min_version, api.max_version);
+Result<void> check_version(const Handler& handler, int16_t version) {
+  const protocol::Api& api = handler.api;
+  if (api.has(version) || handler.answers_any_version) {
+    return {};
   }
   return make_error(ErrorCode::kUnsupported,
-                    "it sent a request with API key {}, which Millrace does not support",
-                    header.api_key);
+                    "it sent {} version {}; use a client that speaks one of versions {} to {}",
+                    api.name, version, api.min_version, api.max_version);
 }
 
 }  // namespace
 
-Connection::Connection(std::unique_ptr<Socket> socket, Session session, Semaphore& request_memory,
-                       ExchangePool& exchanges)
+Connection::Connection(std::unique_ptr<Socket> socket, Session session,
+                       RequestMemory& request_memory, ExchangePool& exchanges)
     : socket_(std::move(socket)),
       session_(std::move(session)),
       exchanges_(exchanges),
@@ -93,7 +84,7 @@ Task<> Connection::read_requests() {
     if (closing_) {
       break;
     }
-    const Result<Slot*> admitted = frame ? admit(frame->bytes.bytes()) : frame.error();
+    const Result<Slot*> admitted = frame ? admit(*frame) : frame.error();
     if (!admitted) {
       close_because(admitted.error());
       break;
@@ -103,23 +94,23 @@ Task<> Connection::read_requests() {
   }
 }
 
-Result<Connection::Slot*> Connection::admit(MutableBytes frame) {
+Result<Connection::Slot*> Connection::admit(Frame& frame) {
   session_.shard.metrics.requests.add(1);
-  protocol::Reader reader(frame);
+  protocol::Reader reader(frame.bytes.bytes());
   const Result<protocol::RequestHeader> header = protocol::read_request_header(reader);
   if (!header) {
     return make_error(ErrorCode::kCorrupt, "a request's header is malformed: {}",
                       header.error().message);
   }
-  const Result<size_t> handler = find_handler(*header);
-  MR_TRY(handler);
-  std::unique_ptr<Exchange> exchange = exchanges_.take(*handler);
+  const Handler& handler = *kHandlers[frame.handler];
+  MR_TRY(check_version(handler, header->version));
+  std::unique_ptr<Exchange> exchange = exchanges_.take(frame.handler);
   if (const Result<void> decoded = exchange->decode(session_, *header, reader); !decoded) {
     return make_error(ErrorCode::kCorrupt, "a {} request of version {} is malformed: {}",
-                      kHandlers[*handler]->api.name, header->version, decoded.error().message);
+                      handler.api.name, header->version, decoded.error().message);
   }
   Slot& admitted = slot(admitted_++);
-  admitted = {.exchange = std::move(exchange), .handler = *handler};
+  admitted = {.exchange = std::move(exchange), .handler = frame.handler};
   return &admitted;
 }
 

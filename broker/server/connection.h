@@ -22,7 +22,7 @@ class Connection {
   static constexpr size_t kInFlightMax = 64;
   static constexpr size_t kInFlightBytesMax = 32 * kMiB;
 
-  Connection(std::unique_ptr<Socket> socket, Session session, Semaphore& request_memory,
+  Connection(std::unique_ptr<Socket> socket, Session session, RequestMemory& request_memory,
              ExchangePool& exchanges);
 
   /// Finishes when the connection is closed and nothing of it is in flight.
@@ -48,7 +48,7 @@ class Connection {
   };
 
   Task<> read_requests();
-  Result<Slot*> admit(MutableBytes frame);
+  Result<Slot*> admit(Frame& frame);
   Task<> start(Slot& slot, Frame frame);
   Task<> finish(Slot& slot, Semaphore::Permit memory);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "broker/handlers/handler.h"
 #include "broker/protocol/frames.h"
 
 namespace millrace {
@@ -20,6 +21,28 @@ constexpr size_t kBusyIdleBlockBytes = 16 * kKiB;
 constexpr size_t kLargeFrameBytes = FrameReader::kStreamBlockBytes / 2;
 constexpr size_t kLookaheadBytes = kBlockBytes;
 
+size_t block_bytes_for(size_t length) {
+  return BufferPool::block_size_for(kLengthPrefixBytes + length);
+}
+
+/// The place in kHandlers of the one that takes such a request.
+Result<size_t> find_handler(int16_t api_key, size_t length) {
+  for (size_t place = 0; place < kHandlers.size(); ++place) {
+    const protocol::Api& api = kHandlers[place]->api;
+    if (api.key != api_key) {
+      continue;
+    }
+    if (length > FrameReader::kOtherRequestBytesMax && kHandlers[place] != &kProduceHandler) {
+      return make_error(ErrorCode::kTooLarge,
+                        "a {} request of {} bytes exceeds the limit of {}; ask for less at a time",
+                        api.name, length, FrameReader::kOtherRequestBytesMax);
+    }
+    return place;
+  }
+  return make_error(ErrorCode::kUnsupported,
+                    "it sent a request with API key {}, which Millrace does not support", api_key);
+}
+
 }  // namespace
 
 Task<Result<Frame>> FrameReader::next() {
@@ -32,14 +55,28 @@ Task<Result<Frame>> FrameReader::next() {
     MR_CO_TRY(co_await fill(kPrefixAndKeyBytes));
   }
 
-  Frame frame;
-  const bool metered = needs_memory(*length);
-  if (metered) {
-    frame.memory = co_await memory_.acquire(*length);
-  }
+  const auto api_key = load_big_endian<int16_t>(block_.data() + begin_ + kLengthPrefixBytes);
+  const Result<size_t> handler = find_handler(api_key, *length);
+  MR_CO_TRY(handler);
+
+  // An announcement alone takes no memory. One proof is enough for a connection, since a stall ends
+  // it, and that spares a stream of large frames the copying.
   const size_t total = kLengthPrefixBytes + *length;
+  const bool large = total > kStreamBlockBytes;
+  const size_t proof = large && trusted_ ? 0 : std::min(total, kStreamBlockBytes);
+  if (buffered() < proof) {
+    MR_CO_TRY(co_await fill(proof));
+  }
+  trusted_ = trusted_ || large;
+
+  Frame frame;
+  frame.handler = *handler;
+  if (large || kHandlers[*handler] == &kProduceHandler) {
+    const size_t cost = block_bytes_for(*length);
+    frame.memory = co_await memory_.share_for(cost).acquire(cost);
+  }
   if (buffered() < total) {
-    deadline_ = metered ? shard_.clock.now() + kArrivalTimeMax : kNever;
+    deadline_ = shard_.clock.now() + kArrivalTimeMax;
     const Result<void> filled = co_await fill(total);
     deadline_ = kNever;
     MR_CO_TRY(filled);
@@ -61,18 +98,14 @@ Result<size_t> FrameReader::frame_length() const {
                       "or check that the client speaks Kafka's protocol without TLS",
                       length, bytes_max_);
   }
-  if (length > memory_.capacity()) {
+  const size_t cost = block_bytes_for(length);
+  if (const size_t share = memory_.share_for(cost).capacity(); cost > share) {
     return make_error(ErrorCode::kTooLarge,
-                      "a request of {} bytes exceeds a shard's request memory ({}); raise --memory",
-                      length, memory_.capacity());
+                      "a request of {} bytes needs a block of {}, and a shard has {} for such "
+                      "requests; raise --memory",
+                      length, cost, share);
   }
   return length;
-}
-
-bool FrameReader::needs_memory(size_t length) const {
-  const auto api_key = load_big_endian<int16_t>(block_.data() + begin_ + kLengthPrefixBytes);
-  return api_key == protocol::ProduceRequest::kApi.key ||
-         kLengthPrefixBytes + length > kStreamBlockBytes;
 }
 
 Task<Result<void>> FrameReader::fill(size_t count) {

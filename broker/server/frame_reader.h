@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstddef>
 
@@ -11,9 +12,26 @@
 
 namespace millrace {
 
+/// One shard's memory for requests. Huge frames have their own share, so that they can neither take
+/// what ordinary ones need nor queue ahead of them.
+struct RequestMemory {
+  static constexpr size_t kOrdinaryBlockBytesMax = 2 * kMiB;
+
+  RequestMemory(Scheduler& scheduler, size_t ordinary_bytes, size_t huge_bytes)
+      : ordinary(scheduler, ordinary_bytes), huge(scheduler, huge_bytes) {}
+
+  [[nodiscard]] Semaphore& share_for(size_t block_bytes) {
+    return block_bytes <= std::min(kOrdinaryBlockBytesMax, ordinary.capacity()) ? ordinary : huge;
+  }
+
+  Semaphore ordinary;
+  Semaphore huge;
+};
+
 /// A request, without its length prefix.
 struct Frame {
   Buffer bytes;
+  size_t handler = 0;        ///< Its place in kHandlers.
   Semaphore::Permit memory;  ///< Its share of the shard's request memory, if it needs one.
 };
 
@@ -23,18 +41,22 @@ struct Frame {
 /// outgrows its block moves to one that fits it, and only what has arrived so far is copied.
 class FrameReader {
  public:
-  /// The size of block for a stream of small frames. A larger frame, and any Produce, takes request
-  /// memory before it is given a block.
+  /// The size of block for a stream of small frames. A larger frame takes request memory before it
+  /// is given its own block, and a small Produce once it has arrived.
   static constexpr size_t kStreamBlockBytes = 64 * kKiB;
+
+  /// The limit for every request but Produce. Their replies may repeat all that they say.
+  static constexpr size_t kOtherRequestBytesMax = 4 * kMiB;
 
   /// How long a frame may take to arrive once it has request memory, which others may be awaiting.
   static constexpr std::chrono::seconds kArrivalTimeMax{30};
 
-  /// Accepts frames up to `bytes_max`, or the capacity of `memory` if that is less.
-  FrameReader(ShardContext& shard, Socket& socket, Semaphore& memory, size_t bytes_max)
+  /// Accepts frames up to `bytes_max`, or what their share of `memory` holds if that is less.
+  FrameReader(ShardContext& shard, Socket& socket, RequestMemory& memory, size_t bytes_max)
       : shard_(shard), socket_(socket), memory_(memory), bytes_max_(bytes_max) {}
 
-  /// Errors, all final: kClosed when the stream ends or fails; kCorrupt or kTooLarge for a length.
+  /// Errors, all final: kClosed when the stream ends or fails; kCorrupt or kTooLarge for a length;
+  /// kUnsupported for an API key.
   Task<Result<Frame>> next();
 
   /// When the frame in progress will have used up kArrivalTimeMax, or kNever.
@@ -43,7 +65,6 @@ class FrameReader {
  private:
   [[nodiscard]] size_t buffered() const { return end_ - begin_; }
   [[nodiscard]] Result<size_t> frame_length() const;
-  [[nodiscard]] bool needs_memory(size_t length) const;
 
   /// Receives until `count` bytes are buffered.
   Task<Result<void>> fill(size_t count);
@@ -53,7 +74,7 @@ class FrameReader {
 
   ShardContext& shard_;
   Socket& socket_;
-  Semaphore& memory_;
+  RequestMemory& memory_;
   size_t bytes_max_;
 
   Buffer block_;
@@ -61,6 +82,7 @@ class FrameReader {
   size_t end_ = 0;
   size_t idle_block_bytes_ = kBlockBytes;
   Instant deadline_ = kNever;
+  bool trusted_ = false;  ///< Whether it has delivered a whole stream block of a large frame.
 };
 
 }  // namespace millrace

@@ -8,7 +8,8 @@ namespace {
 constexpr std::chrono::seconds kProgressCheckInterval{5};
 
 // As parts of the shard's memory budget.
-constexpr size_t kRequestMemoryDivisor = 4;
+constexpr size_t kOrdinaryRequestsDivisor = 8;
+constexpr size_t kHugeRequestsDivisor = 4;
 constexpr size_t kIdleExchangesDivisor = 16;
 
 /// A listener for both families sees the address that an IPv4 client dialled in IPv6's form.
@@ -21,9 +22,11 @@ std::string dialled_host(const Socket& socket) {
 }  // namespace
 
 ShardServer::ShardServer(ShardContext& shard, Port& port, const Settings& settings,
-                         Endpoint advertised)
+                         Endpoint advertised, std::atomic<size_t>& node_connections)
     : session_{shard, port, settings, std::move(advertised)},
-      request_memory_(shard.scheduler, shard.buffers.budget() / kRequestMemoryDivisor),
+      node_connections_(node_connections),
+      request_memory_(shard.scheduler, shard.buffers.budget() / kOrdinaryRequestsDivisor,
+                      shard.buffers.budget() / kHugeRequestsDivisor),
       exchanges_(shard.scheduler, shard.buffers.budget() / kIdleExchangesDivisor),
       emptied_(shard.scheduler),
       tasks_(shard.scheduler) {}
@@ -46,6 +49,7 @@ Task<> ShardServer::serve(Accepted accepted) {
                                                std::move(session), request_memory_, exchanges_);
   co_await connection->run();
   connections_.erase(connection);
+  --node_connections_;
   if (connections_.empty()) {
     emptied_.notify();
   }

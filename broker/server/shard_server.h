@@ -1,12 +1,12 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <list>
 
 #include "broker/server/connection.h"
 #include "broker/server/exchange_pool.h"
 #include "core/runtime/gate.h"
-#include "core/runtime/semaphore.h"
 #include "core/runtime/signal.h"
 
 namespace millrace {
@@ -18,7 +18,9 @@ class ShardServer {
   static constexpr std::chrono::seconds kStopGrace{2};
 
   /// With no host in `advertised`, each client is told the address that it connected to.
-  ShardServer(ShardContext& shard, Port& port, const Settings& settings, Endpoint advertised);
+  /// `node_connections` is lowered by one for each connection that has been closed.
+  ShardServer(ShardContext& shard, Port& port, const Settings& settings, Endpoint advertised,
+              std::atomic<size_t>& node_connections);
 
   /// Serves `accepted` in the background.
   Task<> adopt(Accepted accepted);
@@ -31,7 +33,8 @@ class ShardServer {
   Task<> watch_progress();
 
   Session session_;  ///< The pattern for each connection's.
-  Semaphore request_memory_;
+  std::atomic<size_t>& node_connections_;
+  RequestMemory request_memory_;
   ExchangePool exchanges_;
   std::list<Connection> connections_;
   bool watching_ = false;

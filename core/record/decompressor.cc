@@ -175,7 +175,9 @@ class Zstd final : public Decompressor {
   ~Zstd() override { ZSTD_freeDCtx(context_); }
 
  private:
-  static constexpr int kWindowLogMax = 25;  // What a stream at level 20 asks for.
+  static constexpr int kWindowLogMax = 27;  // What a stream at level 22 asks for.
+  /// A window takes memory only as far as it is written. This is room to fill that of level 20.
+  static constexpr size_t kWrittenBytesMax = 36 * kMiB;
   static constexpr size_t kKeptBytesMax = 10 * kMiB;
 
   void open() {
@@ -190,6 +192,7 @@ class Zstd final : public Decompressor {
       open();
     }
     ZSTD_DCtx_reset(context_, ZSTD_reset_session_only);
+    inflated_bytes_ = 0;
     between_frames_ = false;
   }
 
@@ -199,10 +202,14 @@ class Zstd final : public Decompressor {
     ZSTD_outBuffer target{output.data(), output.size(), 0};
     const size_t status = ZSTD_decompressStream(context_, &target, &source);
     if (ZSTD_getErrorCode(status) == ZSTD_error_frameParameter_windowTooLarge) {
-      return damaged("its window is above 32 MiB; compress at level 20 or lower");
+      return damaged("its window is above 128 MiB; compress with a smaller one");
     }
     if (ZSTD_isError(status)) {
       return damaged(ZSTD_getErrorName(status));
+    }
+    inflated_bytes_ += target.pos;
+    if (std::min(inflated_bytes_, ZSTD_sizeof_DCtx(context_)) > kWrittenBytesMax) {
+      return damaged("it fills over 36 MiB of its window; compress at level 20 or lower");
     }
     between_frames_ = status == 0;
     input = input.subspan(source.pos);
@@ -212,6 +219,7 @@ class Zstd final : public Decompressor {
   [[nodiscard]] bool complete() const override { return between_frames_; }
 
   ZSTD_DCtx* context_ = nullptr;
+  size_t inflated_bytes_ = 0;
   bool between_frames_ = false;
 };
 

@@ -72,7 +72,8 @@ std::string settings_page() {
   }
   return fmt::format(
       "{}\n## The node\n\n{}\n## Topics\n\n"
-      "The node's value holds for each topic that was made without its own.\n\n{}\n"
+      "The node's value holds for each topic that was made without its own. "
+      "A topic's own value may\nbe up to 256 bytes long.\n\n{}\n"
       "Any other topic setting is refused, except these, which say what happens anyway:\n\n{}{}",
       kIntroduction, node, topic, fixed, kKafkaFiles);
 }

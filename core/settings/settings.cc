@@ -12,6 +12,9 @@
 namespace millrace {
 namespace {
 
+/// A topic's values are stored as they were given.
+constexpr size_t kTopicValueBytesMax = 256;
+
 template <class... Args>
 Error refuse(fmt::format_string<Args...> format, Args&&... args) {
   return make_error(ErrorCode::kInvalidSetting, format, std::forward<Args>(args)...);
@@ -174,6 +177,10 @@ Result<void> Settings::set(std::string_view name, std::string_view value) {
 Result<Settings> Settings::for_topic(const TopicOverrides& overrides) const {
   Settings topic = *this;
   for (const auto& [name, value] : overrides) {
+    if (value.size() > kTopicValueBytesMax) {
+      return refuse("{}: the value has {} bytes; write it in at most {}", name, value.size(),
+                    kTopicValueBytesMax);
+    }
     const SettingInfo* const info = find_topic_setting(name);
     MR_TRY(info != nullptr ? topic.assign(*info, name, value) : check_fixed(name, value));
   }

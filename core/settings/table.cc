@@ -119,6 +119,7 @@ constexpr std::array<SettingInfo, kSettingCount> kTable{{
      .type = kSize,
      .default_value = "55 MiB",
      .min = kKiB,
+     .max = kGiB,  // With all else in a reply, it must fit a frame's 31-bit length.
      .text =
          "The most data in one fetch reply. The first batch is sent whole even if it is larger."},
     {.setting = Setting::kNumPartitions,

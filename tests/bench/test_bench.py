@@ -212,6 +212,7 @@ def test_an_address_with_no_broker_is_named():
         ("--brokers", ","),
         ("--server-pid", "1"),
         ("--durability", "never"),
+        ("--data-dir", "first", "--data-dir", "second"),
     ],
 )
 def test_wrong_usage_names_the_flag(flags):

@@ -1,5 +1,7 @@
 #include "broker/server/connection.h"
 
+#include <sys/resource.h>
+
 #include "broker/server/shard_server.h"
 #include "tests/broker/broker_fixture.h"
 
@@ -13,7 +15,19 @@ using enum KafkaError;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-using Connections = BrokerTest;
+class Connections : public BrokerTest {
+ protected:
+  /// On each shard, a client that announces a Produce of `length`, and goes silent after `sent`.
+  void stall(size_t length, size_t sent) {
+    const auto prefix = big_endian(static_cast<uint32_t>(length));
+    const std::string start(reinterpret_cast<const char*>(&prefix), sizeof(prefix));
+    for (size_t shard = 0; shard < simulation_.runtime.shards().size(); ++shard) {
+      stalled_.emplace_back(connect()).send_bytes(start + std::string(sent, '\0'));
+    }
+  }
+
+  std::deque<Client> stalled_;
+};
 
 TEST_F(Connections, AdvertiseTheVersionRangesThatClientsLookFor) {
   std::string ranges;
@@ -81,6 +95,7 @@ TEST_F(Connections, ABadFrameClosesItsConnectionAloneOnceEarlierRequestsAreAnswe
       {"\0\0\0\0"s, "length of 0"},
       {"\0\0\0\x0a\0\x03\0\0\0\0\0\x01\0\x09"s, "header is malformed"},
       {"\0\0\0\x0a\x7f\0\0\0\0\0\0\x01\0\0"s, "API key 32512"},
+      {"\0\x40\0\x01\0\x03"s, "Metadata request of 4194305 bytes"},
       {"\0\0\0\x0a\0\0\0\x02\0\0\0\x01\0\0"s, "Produce version 2"},
       {"\0\0\0\x0a\0\x01\0\x0d\0\0\0\x01\0\0"s, "Fetch version 13"},
       {"\0\0\0\x0e\0\x03\0\0\0\0\0\x01\0\0\x7f\xff\xff\xff"s, "Metadata request of version 0"},
@@ -97,11 +112,22 @@ TEST_F(Connections, ABadFrameClosesItsConnectionAloneOnceEarlierRequestsAreAnswe
   EXPECT_EQ(end_offset(0), std::ssize(cases));
 }
 
+TEST_F(Connections, NeitherStalledHugeRequestsNorAnnouncementsHoldUpOrdinaryOnes) {
+  for (int i = 0; i < 5; ++i) {
+    stall(7 * kMiB, 64 * kKiB);
+    stall(2 * kMiB - 4, 63 * kKiB);
+  }
+  simulation_.world.run_for(1s);
+  const Instant start = now();
+  EXPECT_EQ(produce(0, batch("a")).error, kNone);
+  EXPECT_EQ(produce(0, batch(std::string(900 * kKiB, 'x'))).error, kNone);
+  EXPECT_LT(now() - start, 5s);
+}
+
 TEST_F(Connections, ARequestThatStallsLosesTheMemoryThatOthersWaitFor) {
-  const Client on_the_other_shard = connect();
-  Client stalled = connect();
-  stalled.send_bytes(
-      "\x01\0\0\0\0\0"s);  // A Produce of all 16 MiB that the shard has for requests.
+  for (int i = 0; i < 4; ++i) {  // A shard has 8 MiB for ordinary requests.
+    stall(2 * kMiB - 4, 64 * kKiB);
+  }
   simulation_.world.run_for(1s);
   const Instant start = now();
   EXPECT_EQ(client().ask(MetadataRequest{}).brokers.size(), 1);
@@ -109,8 +135,28 @@ TEST_F(Connections, ARequestThatStallsLosesTheMemoryThatOthersWaitFor) {
 
   EXPECT_EQ(produce(0, batch("a")).error, kNone);
   EXPECT_GT(now() - start, FrameReader::kArrivalTimeMax - 2s);
-  EXPECT_TRUE(stalled.is_closed());
-  EXPECT_THAT(complaints(), ElementsAre(HasSubstr("to arrive")));
+  EXPECT_TRUE(stalled_.front().is_closed());
+  EXPECT_THAT(complaints(), testing::Contains(HasSubstr("to arrive")));
+}
+
+TEST_F(Connections, ThoseBeyondTheDescriptorLimitAreClosedUntilOneLeaves) {
+  rlimit usual{};
+  ASSERT_EQ(::getrlimit(RLIMIT_NOFILE, &usual), 0);
+  const rlimit ten_connections{.rlim_cur = 188, .rlim_max = usual.rlim_max};
+  ASSERT_EQ(::setrlimit(RLIMIT_NOFILE, &ten_connections), 0);
+  restart();
+  ASSERT_EQ(::setrlimit(RLIMIT_NOFILE, &usual), 0);
+
+  std::deque<Client> others;
+  while (others.size() < 9) {
+    EXPECT_EQ(others.emplace_back(connect()).ask(ApiVersionsRequest{}).error, kNone);
+  }
+  EXPECT_TRUE(connect().is_closed());
+  EXPECT_TRUE(connect().is_closed());
+  EXPECT_THAT(complaints(), ElementsAre(HasSubstr("ulimit -n")));
+  others.front().close();
+  simulation_.world.run_for(1s);
+  EXPECT_EQ(connect().ask(ApiVersionsRequest{}).error, kNone);
 }
 
 TEST_F(Connections, AClientThatLeavesTakesItsWaitingFetchWithIt) {

@@ -49,7 +49,7 @@ class FrameReaderTest : public testing::Test {
   }
 
   sim::Simulation simulation;
-  Semaphore memory{simulation.runtime.shard().scheduler, kMemoryBytes};
+  RequestMemory memory{simulation.runtime.shard().scheduler, kMemoryBytes, kMemoryBytes};
   std::unique_ptr<Socket> client;
   std::optional<FrameReader> reader;
   std::optional<Result<Frame>> pending;
@@ -119,22 +119,40 @@ CO_TEST_F(FrameReaderTest, ALargeBlockGoesWithItsFrameAndAnIdleConnectionHoldsLi
   EXPECT_EQ(shard.buffers.used(), 4 * kKiB);
 }
 
-CO_TEST_F(FrameReaderTest, OnlyProduceAndLargeFramesWaitForMemoryAndAllocateNothingMeanwhile) {
+CO_TEST_F(FrameReaderTest, OnlyProduceAndLargeFramesWaitForMemoryAndGetNoLargeBlockMeanwhile) {
   test.send_frames({test.request(kMetadataKey, 20), test.request(kProduceKey, 20),
                     test.request(kMetadataKey, 70 * kKiB)});
-  Semaphore::Permit everything = co_await test.memory.acquire(kMemoryBytes);
+  Semaphore::Permit everything = co_await test.memory.ordinary.acquire(kMemoryBytes);
   CO_EXPECT_OK(co_await test.reader->next());
 
   for (const size_t length : {size_t{20}, 70 * kKiB}) {
     co_await test.start_reading();
     EXPECT_FALSE(test.pending);
-    EXPECT_EQ(shard.buffers.used(), 4 * kKiB);
+    EXPECT_LE(shard.buffers.used(), FrameReader::kStreamBlockBytes);
     everything = {};
     co_await shard.scheduler.sleep_for(1s);
     EXPECT_EQ(test.pending.value()->bytes.size(), length);
     test.pending.reset();
-    everything = co_await test.memory.acquire(kMemoryBytes);
+    everything = co_await test.memory.ordinary.acquire(kMemoryBytes);
   }
+}
+
+CO_TEST_F(FrameReaderTest, AFrameIsChargedForItsWholeBlock) {
+  Semaphore::Permit over_half = co_await test.memory.ordinary.acquire(kMemoryBytes / 2 + 1);
+  test.send_frames({test.request(kProduceKey, 200 * kKiB), test.request(kProduceKey, 300 * kKiB)});
+  CO_EXPECT_OK(co_await test.reader->next());
+  co_await test.start_reading();
+  EXPECT_FALSE(test.pending);
+  over_half = {};
+  co_await shard.scheduler.sleep_for(1s);
+  EXPECT_THAT(test.pending.value(), IsOk());
+  test.pending.reset();
+}
+
+CO_TEST_F(FrameReaderTest, AnUnknownKeyIsRefusedWithoutWaitingForMemory) {
+  const Semaphore::Permit everything = co_await test.memory.ordinary.acquire(kMemoryBytes);
+  test.send(length_prefix(kMemoryBytes / 2) + test.request(99, 10));
+  CO_EXPECT_THAT(co_await test.reader->next(), FailsWith(ErrorCode::kUnsupported, "key 99"));
 }
 
 CO_TEST_F(FrameReaderTest, ALengthBeyondTheSettingIsRefused) {
@@ -145,16 +163,16 @@ CO_TEST_F(FrameReaderTest, ALengthBeyondTheSettingIsRefused) {
 }
 
 CO_TEST_F(FrameReaderTest, ALengthBeyondTheRequestMemoryIsRefused) {
-  test.send(length_prefix(kMemoryBytes + 1));
+  test.send(length_prefix(kMemoryBytes - 3));
   CO_EXPECT_THAT(co_await test.reader->next(), FailsWith(ErrorCode::kTooLarge, "--memory"));
 }
 
 CO_TEST_F(FrameReaderTest, AStreamThatEndsInMidFrameGivesItsMemoryBack) {
-  test.send(length_prefix(kMemoryBytes) + test.request(kProduceKey, 100));
+  test.send(length_prefix(kMemoryBytes - 4) + test.request(kProduceKey, 64 * kKiB));
   co_await test.start_reading();
   EXPECT_NE(test.reader->deadline(), kNever);
   test.client->shutdown();
-  const Semaphore::Permit everything = co_await test.memory.acquire(kMemoryBytes);
+  const Semaphore::Permit everything = co_await test.memory.ordinary.acquire(kMemoryBytes);
   EXPECT_THAT(test.pending.value(), FailsWith(ErrorCode::kClosed));
 }
 

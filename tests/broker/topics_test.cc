@@ -37,6 +37,32 @@ class Topics : public BrokerTest {
     request.topics.add() = topic;
     return client().ask(request).topics[0];
   }
+
+  /// A request for the topics "0", "1" and so on.
+  template <class Request>
+  Request numbered(size_t count, Request request = {}) {
+    for (size_t number = 0; number < count; ++number) {
+      request.topics.add().name = names_.emplace_back(std::to_string(number));
+    }
+    return request;
+  }
+
+  /// Stops the broker once it has begun on `request`, and yields the last topic's error.
+  template <class Request>
+  KafkaError interrupt(const Request& request) {
+    const uint64_t before = simulation_.runtime.total(&Metrics::requests);
+    client().send(request);
+    while (simulation_.runtime.total(&Metrics::requests) == before) {
+      simulation_.world.run_for(std::chrono::microseconds(10));
+    }
+    stop();
+    const KafkaError error = client().receive<Request>().topics[request.topics.size() - 1].error;
+    restart();
+    return error;
+  }
+
+ private:
+  std::deque<std::string> names_;
 };
 
 TEST_F(Topics, AnEmptyListMeansAllInVersion0AndNoneAfter) {
@@ -72,6 +98,23 @@ TEST_F(Topics, AutoCreationNeedsBothTheRequestAndTheSetting) {
   EXPECT_EQ(describe({.name = "newer"}, true).error, kUnknownTopicOrPartition);
 }
 
+TEST_F(Topics, AutoCreationLeavesWhatIsBeyondItsLimitToTheNextRequest) {
+  const auto request = numbered(101, MetadataRequest{.allow_auto_creation = true});
+  const MetadataResponse first = client().ask(request);
+  EXPECT_EQ(first.topics[99].error, kNone);
+  EXPECT_EQ(first.topics[100].error, kLeaderNotAvailable);
+  EXPECT_EQ(client().ask(request).topics[100].error, kNone);
+}
+
+TEST_F(Topics, StoppingCutsALongListOfChangesShort) {
+  EXPECT_EQ(interrupt(numbered(20, MetadataRequest{.allow_auto_creation = true})),
+            kLeaderNotAvailable);
+  EXPECT_EQ(interrupt(numbered<CreateTopicsRequest>(20)), kNotController);
+  EXPECT_EQ(client().ask(numbered<CreateTopicsRequest>(20)).topics[19].error, kNone);
+  EXPECT_EQ(interrupt(numbered<DeleteTopicsRequest>(20)), kNotController);
+  EXPECT_EQ(describe({.name = "9"}).error, kNone);
+}
+
 TEST_F(Topics, ANameNeverEscapesTheDataDirectory) {
   for (const std::string& name :
        std::vector<std::string>{"../x", "/x", "..", ".", "", {'a', '\0'}, std::string(250, 'a')}) {
@@ -84,7 +127,8 @@ TEST_F(Topics, ANameNeverEscapesTheDataDirectory) {
 
 TEST_F(Topics, CreationReportsTheSettingsAndWhichAreTheTopicsOwn) {
   CreateTopicsRequest::Topic wanted{.name = "small"};
-  wanted.configs.add() = {.name = "max.message.bytes", .value = "100"};
+  const std::string padded = "100" + std::string(300, ' ');
+  wanted.configs.add() = {.name = "max.message.bytes", .value = padded};
   const auto created = create(wanted);
   EXPECT_EQ(created.partition_count, 1);
   EXPECT_EQ(created.id, describe({.name = "small"}).id);
@@ -128,12 +172,7 @@ TEST_F(Topics, ANameGivenTwiceIsRefusedOnceAndTheOthersAreMade) {
 }
 
 TEST_F(Topics, TooManyInOneRequestAreAllRefused) {
-  std::deque<std::string> names;
-  CreateTopicsRequest request;
-  while (names.size() <= 10'000) {
-    request.topics.add().name = names.emplace_back(std::to_string(names.size()));
-  }
-  EXPECT_EQ(client().ask(request).topics[0].error, kPolicyViolation);
+  EXPECT_EQ(client().ask(numbered<CreateTopicsRequest>(10'001)).topics[0].error, kPolicyViolation);
   EXPECT_THAT(all_names(), ElementsAre("t"));
 }
 
@@ -188,6 +227,14 @@ TEST_F(Topics, DeletionCanBeTurnedOff) {
 }
 
 using Coordinators = BrokerTest;
+
+TEST_F(Coordinators, OnlyTheFirstThousandKeysAreAnswered) {
+  FindCoordinatorRequest request;
+  while (request.keys.size() <= 1000) {
+    request.keys.add() = "g";
+  }
+  EXPECT_EQ(client().ask(request).coordinators.size(), 1000);
+}
 
 TEST_F(Coordinators, GroupsAndTransactionsAreRefusedForGood) {
   const FindCoordinatorResponse group = client().ask(FindCoordinatorRequest{.key = "g"}, 2);

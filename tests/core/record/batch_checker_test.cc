@@ -176,6 +176,27 @@ TEST_F(Checking, AClaimedSizeAllocatesNothing) {
               FailsWith(kInvalidRecord, "window"));
 }
 
+TEST_F(Checking, TheWindowOfZstdsHighestLevelMayBeDeclaredButNotFilled) {
+  const auto in_window = [](char descriptor, size_t value_bytes) {
+    const std::string plain = body_of(build({1}, Codec::kNone, std::string(value_bytes, 'v')));
+    std::string frame = "\x28\xb5\x2f\xfd\0"s + descriptor;
+    for (size_t start = 0; start < plain.size(); start += 128 * kKiB) {
+      const std::string block = plain.substr(start, 128 * kKiB);
+      const size_t header = block.size() << 3;
+      frame += {static_cast<char>(header), static_cast<char>(header >> 8),
+                static_cast<char>(header >> 16)};
+      frame += block;
+    }
+    return with_body(build({1}, Codec::kZstd), frame + "\x01\0\0"s);
+  };
+  constexpr char kLevel20 = '\x78';
+  constexpr char kLevel22 = '\x88';
+  rules.bytes_max = rules.decompressed_bytes_max = 64 * kMiB;
+  EXPECT_THAT(check(in_window(kLevel22, 37 * kMiB)), FailsWith(kInvalidRecord, "level 20"));
+  EXPECT_THAT(check(in_window(kLevel22, kMiB)), IsOk());
+  EXPECT_THAT(check(in_window(kLevel20, 37 * kMiB)), IsOk());
+}
+
 TEST_F(Checking, ASecondFrameIsTakenOnlyWhereEveryConsumerReadsIt) {
   const std::string plain = body_of(build({1, 2}));
   const auto in_two_frames = [&](Codec codec) {

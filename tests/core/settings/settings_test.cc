@@ -124,6 +124,16 @@ TEST(TopicSettings, WhatIsDescribedCanBeSetAndWhatWouldBeIgnoredCannot) {
   EXPECT_THAT(node.for_topic({{"segment.bytes", "1"}}), refused("segment.bytes: 1 is out"));
 }
 
+TEST(TopicSettings, AValueHasALimitedLength) {
+  const std::string longest = std::string(252, '0') + "2048";
+  EXPECT_THAT(Settings().for_topic({{"segment.bytes", longest}}), IsOk());
+  EXPECT_THAT(Settings().for_topic({{"segment.bytes", "0" + longest}}), refused("at most 256"));
+}
+
+TEST(Loading, AFetchLimitThatCouldOverflowAReplyIsRefused) {
+  EXPECT_THAT(load("fetch.max.bytes=2147483647"), refused("to 1 GiB"));
+}
+
 TEST(Loading, AFileForKafkaStartsANode) {
   const Result<LoadedSettings> loaded = load(R"(
       process.roles=broker,controller

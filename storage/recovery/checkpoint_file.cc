@@ -1,5 +1,6 @@
 #include "storage/recovery/checkpoint_file.h"
 
+#include <algorithm>
 #include <charconv>
 
 #include "core/io/small_files.h"
@@ -52,9 +53,9 @@ std::string file_name_of(const CheckpointName& name) {
 
 std::optional<CheckpointName> CheckpointName::parse(std::string_view file_name) {
   const char* const end = file_name.data() + file_name.size();
+  const size_t number_at = std::min(file_name.find_first_of("0123456789"), file_name.size());
   CheckpointName name;
-  const char* const dot =
-      std::from_chars(file_name.data() + file_name.find('.') + 1, end, name.number).ptr;
+  const char* const dot = std::from_chars(file_name.data() + number_at, end, name.number).ptr;
   if (dot != end) {
     std::from_chars(dot + 1, end, name.generation);
   }

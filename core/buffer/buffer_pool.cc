@@ -49,7 +49,9 @@ MutableBytes map_aligned(size_t bytes) {
   }
   const size_t lead = -reinterpret_cast<uintptr_t>(mapping) % kSlabBytes;
   std::byte* const start = static_cast<std::byte*>(mapping) + lead;
-  munmap(mapping, lead);
+  if (lead > 0) {
+    munmap(mapping, lead);
+  }
   munmap(start + bytes, kSlabBytes - lead);
   madvise(start, bytes, MADV_HUGEPAGE);
   ASAN_POISON_MEMORY_REGION(start, bytes);

@@ -12,6 +12,7 @@ storage_dep = declare_dependency(
     'log/log_store.cc',
     'log/log_writer.cc',
     'log/producer_table.cc',
+    'options.cc',
     'recovery/checkpoint_file.cc',
     'recovery/directory_recovery.cc',
     'recovery/journal_replay.cc',

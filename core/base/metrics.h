@@ -27,6 +27,11 @@ struct alignas(64) Metrics {
   Counter segment_writes;
   Counter segment_bytes;
   Counter checkpoints;
+  Counter deleted_segments;
+  Counter compaction_read_bytes;
+  Counter compaction_written_bytes;
+  Counter scrubbed_bytes;
+  Counter damaged_partitions;
   Counter read_memory_bytes;
   Counter read_splice_bytes;
   Counter read_copy_bytes;
@@ -49,6 +54,11 @@ inline constexpr auto kCounters = std::to_array<CounterInfo>({
     {"segment_writes", "Writes to segments.", &Metrics::segment_writes},
     {"segment_bytes", "Bytes written to segments, padding included.", &Metrics::segment_bytes},
     {"checkpoints", "Checkpoints completed.", &Metrics::checkpoints},
+    {"deleted_segments", "Segments deleted by retention.", &Metrics::deleted_segments},
+    {"compaction_read_bytes", "Bytes read by compaction.", &Metrics::compaction_read_bytes},
+    {"compaction_written_bytes", "Bytes kept by compaction.", &Metrics::compaction_written_bytes},
+    {"scrubbed_bytes", "Bytes checked by the scrub.", &Metrics::scrubbed_bytes},
+    {"damaged_partitions", "Partitions stopped for damage.", &Metrics::damaged_partitions},
     {"read_memory_bytes", "Bytes served from tail buffers.", &Metrics::read_memory_bytes},
     {"read_splice_bytes", "Bytes spliced from files to sockets.", &Metrics::read_splice_bytes},
     {"read_copy_bytes", "Bytes served by reading a file into a buffer.", &Metrics::read_copy_bytes},

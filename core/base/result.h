@@ -22,7 +22,7 @@ enum class ErrorCode {
   kTimedOut,
   kTooLarge,
   kIo,
-  kNoSpace,
+  kNoSpace,  ///< Nothing was written, so the same step may be taken again.
   kCorrupt,  ///< Bytes fail their checksum or cannot be parsed.
 
   kInvalidName,
@@ -33,6 +33,7 @@ enum class ErrorCode {
   kOutOfOrderSequence,
   kStaleProducerEpoch,
   kOffsetOutOfRange,
+  kPolicyViolation,  ///< The topic's settings forbid it.
 };
 
 struct Error {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/base/bytes.h"
+#include "core/base/ids.h"
 #include "core/base/result.h"
 #include "core/runtime/task.h"
 
@@ -19,6 +20,9 @@ enum class Sync {
 
 /// An open file. It belongs to the shard that opened it, which closes it by destroying it once no
 /// operation is in flight. Errors name the path.
+///
+/// A failed write or sync is always kIo, on a full disk too: the kernel may have dropped the pages,
+/// so it must not be repeated. allocate() is how to learn of a full disk without harm.
 ///
 /// With OpenOptions::direct, every position, length and address is a multiple of kBlockBytes.
 class File {
@@ -40,6 +44,10 @@ class File {
 
   virtual Task<Result<void>> truncate(uint64_t size) = 0;
   virtual Task<Result<uint64_t>> size() = 0;
+  virtual Task<Result<Timestamp>> modified() = 0;
+
+  /// A position, `from` or later, after which the file holds only zeros. It reads no data.
+  virtual Task<Result<uint64_t>> data_end(uint64_t from) = 0;
 
   /// Starts to bring the range into the page cache, and returns at once.
   virtual void read_ahead(uint64_t position, uint32_t length) = 0;
@@ -48,8 +56,17 @@ class File {
   virtual Task<Result<void>> drop_cache() = 0;
 
   /// Locks the file until it is closed. kBusy if another open file holds the lock, Java's included.
+  /// If the process dies, the lock lasts until the last of this shard's writes has landed.
   virtual Result<void> try_lock() = 0;
 };
+
+/// For implementations: the outcome of a write or a sync, whose every failure is kIo.
+inline Result<void> as_final(Result<void> outcome) {
+  if (!outcome) {
+    outcome.error().code = ErrorCode::kIo;
+  }
+  return outcome;
+}
 
 enum class OpenMode {
   kRead,     ///< An existing file. The kernel reads nothing ahead unless told to.
@@ -66,6 +83,11 @@ struct OpenOptions {
 struct DirectoryEntry {
   std::string name;
   bool is_directory = false;
+};
+
+struct DiskSpace {
+  uint64_t capacity = 0;
+  uint64_t available = 0;  ///< To a user without privileges.
 };
 
 /// One shard's way to the filesystem. A new, renamed or removed name survives a power cut only
@@ -91,6 +113,9 @@ class Disk {
 
   /// The directory must be empty.
   virtual Task<Result<void>> remove_directory(std::string path) = 0;
+
+  /// Of the filesystem that holds `path`.
+  virtual Task<Result<DiskSpace>> space(std::string path) = 0;
 };
 
 }  // namespace millrace

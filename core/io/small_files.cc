@@ -38,6 +38,9 @@ Task<Result<void>> write_file(Disk& disk, std::string path, std::string contents
   const OpenOptions options{.mode = OpenMode::kReplace};
   const auto file = co_await disk.open(std::move(path), options);
   MR_CO_TRY(file);
+  if (!contents.empty()) {
+    MR_CO_TRY(co_await (*file)->allocate(0, contents.size()));
+  }
   const std::array parts{as_bytes(contents)};
   MR_CO_TRY(co_await (*file)->write_at(0, parts, Sync::kNo));
   co_return co_await (*file)->sync();
@@ -66,6 +69,11 @@ Task<Result<void>> make_directories(Disk& disk, std::string path) {
   const auto synced = co_await disk.sync_directory(parent);
   const bool not_ours = !made && !synced && synced.error().code != ErrorCode::kIo;
   co_return not_ours ? Result<void>{} : synced;
+}
+
+Task<Result<void>> remove_if_present(Disk& disk, std::string path) {
+  const auto removed = co_await disk.remove_file(std::move(path));
+  co_return !removed && removed.error().code == ErrorCode::kNotFound ? Result<void>{} : removed;
 }
 
 Task<Result<void>> remove_directory_and_files(Disk& disk, std::string path) {

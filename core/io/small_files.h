@@ -16,7 +16,7 @@ std::string parent_of(std::string_view path);
 Task<Result<std::string>> read_file(Disk& disk, std::string path,
                                     size_t bytes_max = kSmallFileBytesMax);
 
-/// Makes the file hold `contents`, and syncs it, but not its directory.
+/// Makes the file hold `contents`, and syncs it, but not its directory. kNoSpace on a full disk.
 Task<Result<void>> write_file(Disk& disk, std::string path, std::string contents);
 
 /// Durably replaces a file: a power cut leaves the old contents or the new, and perhaps a ".tmp".
@@ -24,6 +24,8 @@ Task<Result<void>> replace_file(Disk& disk, std::string path, std::string conten
 
 /// Durably makes `path` and its missing parents.
 Task<Result<void>> make_directories(Disk& disk, std::string path);
+
+Task<Result<void>> remove_if_present(Disk& disk, std::string path);
 
 /// Removes a directory and the files in it. The caller syncs the parent.
 Task<Result<void>> remove_directory_and_files(Disk& disk, std::string path);

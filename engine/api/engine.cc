@@ -1,9 +1,5 @@
 #include "engine/api/engine.h"
 
-#include <sys/resource.h>
-
-#include <algorithm>
-
 #include "engine/metadata/data_directory.h"
 #include "engine/shard/broadcast.h"
 #include "engine/shard/shard_port.h"
@@ -12,38 +8,12 @@
 namespace millrace {
 namespace {
 
-// Segments get half of the process's descriptors, which leaves the rest to connections.
-size_t open_files_per_shard(size_t shard_count) {
-  constexpr size_t kOpenFilesMin = 8;
-  constexpr size_t kOpenFilesMax = 16384;
-  rlimit limit{};
-  ::getrlimit(RLIMIT_NOFILE, &limit);
-  return std::clamp<size_t>(limit.rlim_cur / 2 / shard_count, kOpenFilesMin, kOpenFilesMax);
-}
-
-StoreOptions store_options(const Settings& settings, size_t shard_count) {
-  const auto size = [&](Setting setting) { return static_cast<size_t>(settings.number(setting)); };
-  return {.directory = std::string(settings.text(Setting::kLogDirs)),
-          .direct = settings.text(Setting::kIoMode) == "direct",
-          .journal_bytes = size(Setting::kJournalBytes),
-          .journal_bypass_bytes = size(Setting::kJournalBypassBytes),
-          .checkpoint_interval =
-              std::chrono::milliseconds(settings.number(Setting::kCheckpointIntervalMs)),
-          .tail_cache_bytes = size(Setting::kTailCacheBytes),
-          .read_ahead_bytes = size(Setting::kReadAheadBytes),
-          .open_files_max = open_files_per_shard(shard_count)};
-}
-
-ReplayTargets replay_targets(const TopicList& topics, std::string_view directory,
-                             const DirectoryRecovery& recovery) {
+ReplayTargets replay_targets(const TopicList& topics, std::string_view directory) {
   ReplayTargets targets;
   for (const auto& topic : topics) {
     for (PartitionIndex index{0}; topic->has(index); ++index.value) {
-      const ReplicaId id{.topic = topic->id, .partition = index};
-      const RecoveryPoint point = recovery.point_of(id).value_or(RecoveryPoint{});
-      targets[id] = {.directory = partition_path(directory, topic->name, index),
-                     .synced_segment = point.segment,
-                     .synced_size = point.summary.size};
+      targets[{.topic = topic->id, .partition = index}] =
+          partition_path(directory, topic->name, index);
     }
   }
   return targets;
@@ -53,7 +23,8 @@ class ShardedEngine final : public Engine {
  public:
   ShardedEngine(Shards contexts, const Settings& settings, DataDirectory directory)
       : contexts_(contexts),
-        options_(store_options(settings, contexts.size())),
+        options_(StoreOptions::from(settings, std::string(settings.text(Setting::kLogDirs)),
+                                    contexts.size(), 1)),
         node_id_{static_cast<int32_t>(settings.number(Setting::kNodeId))},
         directory_(std::move(directory)),
         shards_(contexts.size()),
@@ -62,20 +33,18 @@ class ShardedEngine final : public Engine {
         producer_ids_(contexts.front()->scheduler, *directory_.store) {}
 
   Task<Result<void>> start() {
-    Disk& disk = contexts_.front()->disk;
-    const auto recovery = co_await DirectoryRecovery::load(disk, options_);
+    ShardContext& first = *contexts_.front();
+    auto recovery = co_await DirectoryRecovery::load(first, options_);
     MR_CO_TRY(recovery);
     const auto topics = co_await controller_.load();
     MR_CO_TRY(topics);
 
-    const ReplayTargets targets = replay_targets(*topics, options_.directory, *recovery);
-    const auto replay = [&](ShardId id) {
-      return recovery->replay(*contexts_[id.value], contexts_.size(), targets);
-    };
+    const ReplayTargets targets = replay_targets(*topics, options_.directory);
+    const auto replay = [&](ShardId id) { return recovery->replay(*contexts_[id.value], targets); };
     MR_CO_TRY(co_await on_every_shard(contexts_, replay));
     const auto recover = [&](ShardId id) { return recover_shard(id, *topics, *recovery); };
     MR_CO_TRY(co_await on_every_shard(contexts_, recover));
-    MR_CO_TRY(co_await recovery->retire(disk, contexts_.size()));
+    MR_CO_TRY(co_await recovery->retire(first.disk));
     const auto start = [&](ShardId id) { return start_shard(id, *topics); };
     co_return co_await on_every_shard(contexts_, start);
   }

@@ -1,5 +1,6 @@
 #include "engine/metadata/data_directory.h"
 
+#include "core/io/file_lock.h"
 #include "core/io/small_files.h"
 #include "core/settings/properties.h"
 #include "engine/metadata/file/file_metadata_store.h"
@@ -12,10 +13,6 @@ constexpr std::string_view kLockFile = ".lock";
 constexpr std::string_view kIdentityFile = "meta.properties";
 constexpr std::string_view kStoreFile = "millrace.metadata";
 constexpr std::string_view kClusterIdKey = "/cluster_id";
-
-// A process that has just been killed keeps the lock until the kernel has torn it down.
-constexpr std::chrono::seconds kLockPatience{2};
-constexpr std::chrono::milliseconds kLockRetry{5};
 
 Error unusable(const Error& cause) {
   return make_error(cause.code, "{}; choose a --data-dir that this user can write to",
@@ -34,17 +31,11 @@ Task<Result<std::unique_ptr<File>>> lock_directory(ShardContext& shard, const st
     co_return unusable(file.error());
   }
 
-  const Instant deadline = shard.clock.now() + kLockPatience;
-  Result<void> locked = (*file)->try_lock();
-  while (!locked && locked.error().code == ErrorCode::kBusy) {
-    if (shard.clock.now() >= deadline) {
-      co_return make_error(
-          ErrorCode::kBusy,
-          "{} is locked by another process; stop that or choose another --data-dir", path);
-    }
-    const Instant retry = shard.clock.now() + kLockRetry;
-    co_await shard.scheduler.sleep_until(retry);
-    locked = (*file)->try_lock();
+  const auto locked = co_await lock_file(shard.scheduler, **file);
+  if (!locked && locked.error().code == ErrorCode::kBusy) {
+    co_return make_error(ErrorCode::kBusy,
+                         "{} is locked by another process; stop that or choose another --data-dir",
+                         path);
   }
   MR_CO_TRY(locked);
   co_return std::move(*file);

@@ -9,14 +9,6 @@ namespace {
 constexpr size_t kPartitionsOpenedAtOnce = 16;
 constexpr std::chrono::seconds kComplaintInterval{1};
 
-LogOptions log_options(const Settings& settings) {
-  return {
-      .durability = settings.text(Setting::kDurability) == "write" ? Sync::kNo : Sync::kYes,
-      .segment_bytes = static_cast<uint64_t>(settings.number(Setting::kSegmentBytes)),
-      .segment_ms = settings.number(Setting::kSegmentMs),
-      .index_interval_bytes = static_cast<uint64_t>(settings.number(Setting::kIndexIntervalBytes))};
-}
-
 }  // namespace
 
 Shard::Shard(ShardContext& context, StoreOptions options, uint64_t generation, Catalog catalog)
@@ -46,7 +38,7 @@ Task<Result<void>> Shard::open_partition(const Topic& topic, PartitionIndex inde
                                          const DirectoryRecovery* recovery) {
   const LogSpec spec{.id = {.topic = topic.id, .partition = index},
                      .directory = partition_path(directory_, topic.name, index),
-                     .options = log_options(topic.settings)};
+                     .options = LogOptions::from(topic.settings)};
   std::optional<RecoveryPoint> point;
   if (recovery != nullptr) {
     point = recovery->point_of(spec.id);

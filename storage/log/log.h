@@ -30,6 +30,8 @@ class Log {
     writer_.append(batch, epoch, now);
   }
 
+  void set_options(const LogOptions& options) { state_->spec.options = options; }
+
   [[nodiscard]] LogReader& reader() { return reader_; }
 
   /// Both wake the caller when committed() or failure() may have changed. The log may be gone by

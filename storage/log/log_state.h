@@ -36,6 +36,7 @@ struct LogSpec {
   ReplicaId id;
   std::string directory;
   LogOptions options;
+  Offset start_min;  ///< Records before this were deleted by whoever wrote the directory before.
 };
 
 /// Has `signal` notified once, at the next change of a log. It lets one waiter watch many logs.
@@ -75,7 +76,7 @@ struct LogState {
   }
 
   SegmentContext& context;
-  const LogSpec spec;
+  LogSpec spec;                ///< Only its options ever change.
   std::vector<Slot> segments;  ///< Oldest first. Empty only if recovery has set `failure`.
 
   LogPoint end;        ///< After the last batch appended.

@@ -117,6 +117,9 @@ void LogStore::fail(const Error& cause) {
     log->writer_.halt(*failure_);
   }
   backlog_.memory_freed.notify();
+  if (on_failure) {
+    on_failure(cause);
+  }
 }
 
 void LogStore::stop_background() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -44,10 +45,16 @@ class LogStore {
   /// To be called after a run of appends.
   void appended() { checkpointer_.consider(); }
 
+  /// Takes the store offline, as a failed write does.
+  void fail(const Error& cause);
+  [[nodiscard]] const std::optional<Error>& failure() const { return failure_; }
+
+  /// Called once, from within fail().
+  std::function<void(const Error& cause)> on_failure;
+
  private:
   Task<> prewrite_journal();
   Task<Result<void>> save_checkpoint(JournalMark start, bool clean);
-  void fail(const Error& cause);
   void stop_background();
 
   SegmentContext context_;

@@ -3,16 +3,9 @@
 #include "core/io/small_files.h"
 
 namespace millrace {
-namespace {
 
-Task<Result<void>> remove_if_present(Disk& disk, std::string path) {
-  const auto removed = co_await disk.remove_file(std::move(path));
-  co_return !removed && removed.error().code == ErrorCode::kNotFound ? Result<void>{} : removed;
-}
-
-}  // namespace
-
-Task<Result<DirectoryRecovery>> DirectoryRecovery::load(Disk& disk, StoreOptions options) {
+Task<Result<DirectoryRecovery>> DirectoryRecovery::load(ShardContext& shard, StoreOptions options) {
+  Disk& disk = shard.disk;
   DirectoryRecovery recovery(std::move(options));
   const std::string& directory = recovery.options_.directory;
   const auto entries = co_await disk.list(directory);
@@ -54,17 +47,16 @@ uint64_t DirectoryRecovery::generation() const {
 
 // A partition is in only one journal that has anything to replay, since no start appends before it
 // has retired its predecessors. So the journals need no order among them.
-Task<Result<void>> DirectoryRecovery::replay(ShardContext& shard, size_t shard_count,
-                                             const ReplayTargets& targets) const {
+Task<Result<void>> DirectoryRecovery::replay(ShardContext& shard, const ReplayTargets& targets) {
   for (const auto& entry : checkpoints_) {
     const CheckpointName& name = entry.first;
     const Checkpoint& checkpoint = entry.second;
-    if (checkpoint.clean || name.number % shard_count != shard.id.value) {
+    if (checkpoint.clean || name.number % options_.shard_count != shard.id.value) {
       continue;
     }
     const std::string path = journal_path(options_.directory, name.number);
     const auto replayed =
-        co_await replay_journal(shard, path, options_.direct, checkpoint.journal, targets);
+        co_await replay_journal(shard, path, options_.direct, checkpoint.journal, targets, points_);
     if (!replayed) {
       co_return make_error(replayed.error().code,
                            "cannot replay {}: {}; mend that, or remove {} to start without the "
@@ -90,14 +82,14 @@ uint64_t DirectoryRecovery::journal_prewritten(ShardId shard) const {
   return prewritten;
 }
 
-Task<Result<void>> DirectoryRecovery::retire(Disk& disk, size_t shard_count) const {
+Task<Result<void>> DirectoryRecovery::retire(Disk& disk) const {
   for (const auto& entry : checkpoints_) {
     const std::string path = entry.first.path(options_.directory);
     MR_CO_TRY(co_await disk.remove_file(path));
   }
   MR_CO_TRY(co_await disk.sync_directory(options_.directory));
   for (const auto& entry : checkpoints_) {
-    if (entry.first.number >= shard_count) {
+    if (entry.first.number >= options_.shard_count) {
       const std::string path = journal_path(options_.directory, entry.first.number);
       MR_CO_TRY(co_await remove_if_present(disk, path));
     }

@@ -14,23 +14,22 @@ namespace millrace {
 /// What earlier starts left in a log directory, whatever their number of shards.
 ///
 /// A start calls load(); replay() on every shard; opens the logs and prepares each LogStore; calls
-/// retire(); and only then takes appends. Shards may use the const members side by side.
+/// retire(); and only then takes appends. Shards may take each of these steps side by side.
 class DirectoryRecovery {
  public:
-  static Task<Result<DirectoryRecovery>> load(Disk& disk, StoreOptions options);
+  static Task<Result<DirectoryRecovery>> load(ShardContext& shard, StoreOptions options);
 
   /// For this start.
   [[nodiscard]] uint64_t generation() const;
 
   /// Replays this shard's share of the journals.
-  Task<Result<void>> replay(ShardContext& shard, size_t shard_count,
-                            const ReplayTargets& targets) const;
+  Task<Result<void>> replay(ShardContext& shard, const ReplayTargets& targets);
 
   [[nodiscard]] std::optional<RecoveryPoint> point_of(const ReplicaId& id) const;
   [[nodiscard]] uint64_t journal_prewritten(ShardId shard) const;
 
   /// Durably removes the old checkpoints, and the journals of shards that no longer exist.
-  Task<Result<void>> retire(Disk& disk, size_t shard_count) const;
+  Task<Result<void>> retire(Disk& disk) const;
 
  private:
   explicit DirectoryRecovery(StoreOptions options) : options_(std::move(options)) {}

@@ -28,7 +28,8 @@ Task<Result<void>> check_size(File& file, const std::string& path, uint64_t sync
 /// Joins each segment's small entries into long runs, and writes those.
 class Patcher {
  public:
-  Patcher(ShardContext& shard, const ReplayTargets& targets) : shard_(shard), targets_(targets) {}
+  Patcher(ShardContext& shard, const ReplayTargets& targets, const RecoveryPoints& points)
+      : shard_(shard), targets_(targets), points_(points) {}
 
   [[nodiscard]] bool full() const { return held_bytes_ >= shard_.buffers.budget() / 4; }
 
@@ -65,8 +66,11 @@ class Patcher {
   };
 
   Task<Result<void>> write(const Place& place, const std::vector<Run>& runs) {
-    const ReplayTarget& target = targets_.at(place.first);
-    const std::string& directory = target.directory;
+    const std::string& directory = targets_.at(place.first);
+    const auto known = points_.find(place.first);
+    const uint64_t synced_size = known != points_.end() && known->second.segment == place.second
+                                     ? known->second.summary.size
+                                     : 0;
     const auto found = co_await survey_partition(shard_.disk, directory);
     MR_CO_TRY(found);
     const std::string path = segment_path(directory, place.second, kLogSuffix);
@@ -79,8 +83,7 @@ class Patcher {
     const OpenOptions options{.mode = OpenMode::kWrite};
     const auto file = co_await shard_.disk.open(path, options);
     MR_CO_TRY(file);
-    MR_CO_TRY(co_await check_size(**file, path,
-                                  place.second == target.synced_segment ? target.synced_size : 0));
+    MR_CO_TRY(co_await check_size(**file, path, synced_size));
     MR_CO_TRY(co_await (*file)->drop_cache());
     for (const Run& run : runs) {
       const std::array parts{as_bytes(run.bytes)};
@@ -92,6 +95,7 @@ class Patcher {
 
   ShardContext& shard_;
   const ReplayTargets& targets_;
+  const RecoveryPoints& points_;
   std::map<Place, std::vector<Run>> runs_;
   size_t held_bytes_ = 0;
 };
@@ -99,7 +103,8 @@ class Patcher {
 }  // namespace
 
 Task<Result<void>> replay_journal(ShardContext& shard, std::string path, bool direct,
-                                  JournalState state, const ReplayTargets& targets) {
+                                  JournalState state, const ReplayTargets& targets,
+                                  const RecoveryPoints& points) {
   const OpenOptions options{.mode = OpenMode::kRead, .direct = direct};
   const auto file = co_await shard.disk.open(path, options);
   MR_CO_TRY(file);
@@ -107,7 +112,7 @@ Task<Result<void>> replay_journal(ShardContext& shard, std::string path, bool di
   MR_CO_TRY(co_await (*file)->drop_cache());
 
   JournalReader reader(**file, shard.buffers, state);
-  Patcher patcher(shard, targets);
+  Patcher patcher(shard, targets, points);
   while (true) {
     const auto group = co_await reader.next();
     MR_CO_TRY(group);

@@ -16,7 +16,9 @@ struct SegmentContext {
         tails(owner.buffers, options.tail_cache_bytes) {}
 
   /// The share of the shard's memory that tails may fill with bytes not yet in their files.
-  [[nodiscard]] size_t unwritten_bytes_max() const { return shard.buffers.budget() / 2; }
+  [[nodiscard]] size_t unwritten_bytes_max() const {
+    return shard.buffers.budget() / 2 / options.directory_count;
+  }
 
   ShardContext& shard;
   const StoreOptions options;

@@ -27,6 +27,14 @@ void bind_durably(Inode& parent, const std::string& name, std::shared_ptr<Inode>
   parent.directory.finish_sync(parent.directory.mark());
 }
 
+uint64_t bytes_under(const Inode& inode) {
+  uint64_t bytes = block_ceil(inode.file.contents().size());
+  for (const auto& [name, child] : inode.directory.names()) {
+    bytes += bytes_under(*child);
+  }
+  return bytes;
+}
+
 }  // namespace
 
 Filesystem::Filesystem() : root_(std::make_shared<Inode>()) {
@@ -38,7 +46,25 @@ Filesystem Filesystem::crash_image(Crash crash, uint64_t seed) const {
   StoredDirectory::Copies copies;
   Filesystem image;
   image.root_->directory = root_->directory.after(crash, fate, copies);
+  image.capacity_ = capacity_;
   return image;
+}
+
+DiskSpace Filesystem::space() const {
+  constexpr uint64_t kPlenty = 1024 * kGiB;
+  if (!capacity_) {
+    return {.capacity = kPlenty, .available = kPlenty};
+  }
+  return {.capacity = *capacity_,
+          .available = *capacity_ - std::min(*capacity_, bytes_under(*root_))};
+}
+
+Result<void> Filesystem::check_room(const Inode& file, uint64_t size, std::string_view path) const {
+  const uint64_t taken = block_ceil(file.file.contents().size());
+  if (size > taken && block_ceil(size) - taken > space().available) {
+    return system_error(ENOSPC, path);
+  }
+  return {};
 }
 
 void Filesystem::fail_when(Predicate matches, ErrorCode code) {

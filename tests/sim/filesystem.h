@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -54,12 +55,17 @@ class Filesystem {
   /// Calls `hook` before each operation, for instance to take a crash image. Null stops it.
   void before_each(std::function<void(const Operation&)> hook) { hook_ = std::move(hook); }
 
-  /// Fails the operations that match, with kIo or kNoSpace. A failed write may be partly done, and
-  /// a failed sync may lose the writes that it covered. Null stops it.
+  /// Fails the operations that match, as a broken (kIo) or full (kNoSpace) device would. A failed
+  /// write may be partly done, and a failed sync may lose the writes that it covered. Null stops
+  /// it.
   void fail_when(Predicate matches, ErrorCode code = ErrorCode::kIo);
 
   /// Fails one write or sync: the one that follows `skipped` others from now.
   void fail_write_or_sync(uint64_t skipped, ErrorCode code = ErrorCode::kIo);
+
+  /// Files take whole blocks of this much, which is otherwise without limit.
+  void set_capacity(uint64_t bytes) { capacity_ = bytes; }
+  [[nodiscard]] DiskSpace space() const;
 
   [[nodiscard]] uint64_t operations() const { return operations_; }
   [[nodiscard]] uint64_t failures() const { return failures_; }
@@ -96,7 +102,12 @@ class Filesystem {
   /// Announces an operation, and yields the failure that it is to end in, if any.
   Result<void> begin(Operation operation);
 
+  /// Whether `file` may grow to `size`.
+  [[nodiscard]] Result<void> check_room(const Inode& file, uint64_t size,
+                                        std::string_view path) const;
+
   std::shared_ptr<Inode> root_;
+  std::optional<uint64_t> capacity_;
   std::function<void(const Operation&)> hook_;
   Predicate fails_;
   int failure_errno_ = 0;

@@ -25,6 +25,7 @@ Names copy_names(Names names, Crash crash, Fate& fate, StoredDirectory::Copies& 
     if (!copy) {
       copy = std::make_shared<Inode>();
       copy->is_directory = inode->is_directory;
+      copy->modified = inode->modified;
       copy->file = inode->file.after(crash, fate);
       copy->directory = inode->directory.after(crash, fate, copies);
     }

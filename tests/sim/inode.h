@@ -43,6 +43,7 @@ struct Inode {
   bool is_directory = false;
   StoredFile file;
   StoredDirectory directory;
+  Timestamp modified;
   const File* lock_holder = nullptr;
 };
 

@@ -72,7 +72,8 @@ Task<Result<void>> SimDisk::make_directory(std::string path) {
 Task<Result<void>> SimDisk::sync_directory(std::string path) {
   const auto place = files_.locate_existing(path);
   const uint64_t mark = place ? place->inode->directory.mark() : 0;
-  MR_CO_TRY(co_await perform(kSyncDirectory, path));
+  const auto outcome = co_await perform(kSyncDirectory, path);
+  MR_CO_TRY(as_final(outcome));
   MR_CO_TRY(place);
   MR_CO_TRY(check_kind(*place->inode, true, path));
   place->inode->directory.finish_sync(mark);
@@ -120,6 +121,14 @@ Task<Result<void>> SimDisk::remove_file(std::string path) {
 
 Task<Result<void>> SimDisk::remove_directory(std::string path) {
   return remove(std::move(path), true);
+}
+
+// Not announced: it is asked for all the time, and changes nothing.
+Task<Result<DiskSpace>> SimDisk::space(std::string path) {
+  owner_.require_owner(path);
+  co_await owner_.latency();
+  MR_CO_TRY(files_.locate_existing(path));
+  co_return files_.space();
 }
 
 Task<Result<void>> SimDisk::remove(std::string path, bool directory) {

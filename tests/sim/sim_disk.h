@@ -17,6 +17,7 @@ class SimDisk final : public Disk {
   Task<Result<void>> rename(std::string from, std::string to) override;
   Task<Result<void>> remove_file(std::string path) override;
   Task<Result<void>> remove_directory(std::string path) override;
+  Task<Result<DiskSpace>> space(std::string path) override;
 
  private:
   /// Announces an operation, and finishes when it is to take effect.

@@ -75,15 +75,19 @@ Task<Result<void>> SimFile::write_at(uint64_t position, std::span<const Bytes> p
   StoredFile& file = inode_->file;
   require(!file.is_writing(position, bytes->size()), "writes in flight overlap", path_);
   file.start_write(position, bytes);
-  const auto outcome = co_await perform(kWrite, position, bytes->size());
+  Result<void> outcome = co_await perform(kWrite, position, bytes->size());
+  if (outcome) {
+    outcome = files_.check_room(*inode_, position + bytes->size(), path_);
+  }
   require(joined(parts) == *bytes, "a buffer changed while it was being written", path_);
   if (outcome) {
     file.finish_write(position, sync);
+    inode_->modified = owner_.world().wall_time();
   } else {
     Fate fate(owner_.world().random().next());
     file.fail_write(position, fate);
   }
-  co_return outcome;
+  co_return as_final(outcome);
 }
 
 Task<Result<void>> SimFile::sync() {
@@ -95,7 +99,7 @@ Task<Result<void>> SimFile::sync() {
     Fate fate(owner_.world().random().next());
     inode_->file.fail_sync(fate);
   }
-  co_return outcome;
+  co_return as_final(outcome);
 }
 
 Task<Result<void>> SimFile::allocate(uint64_t position, uint64_t length) {
@@ -103,6 +107,7 @@ Task<Result<void>> SimFile::allocate(uint64_t position, uint64_t length) {
   if (length == 0) {
     co_return system_error(EINVAL, path_);
   }
+  MR_CO_TRY(files_.check_room(*inode_, position + length, path_));
   inode_->file.grow(position + length);
   co_return Result<void>{};
 }
@@ -116,6 +121,16 @@ Task<Result<void>> SimFile::truncate(uint64_t size) {
 Task<Result<uint64_t>> SimFile::size() {
   MR_CO_TRY(co_await perform(kSize, 0, 0));
   co_return inode_->file.contents().size();
+}
+
+Task<Result<Timestamp>> SimFile::modified() {
+  MR_CO_TRY(co_await perform(kSize, 0, 0));
+  co_return inode_->modified;
+}
+
+Task<Result<uint64_t>> SimFile::data_end(uint64_t from) {
+  MR_CO_TRY(co_await perform(kSize, 0, 0));
+  co_return std::max(from, inode_->file.contents().data_end());
 }
 
 void SimFile::read_ahead(uint64_t /*position*/, uint32_t /*length*/) {

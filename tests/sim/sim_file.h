@@ -22,6 +22,8 @@ class SimFile final : public File {
   Task<Result<void>> allocate(uint64_t position, uint64_t length) override;
   Task<Result<void>> truncate(uint64_t size) override;
   Task<Result<uint64_t>> size() override;
+  Task<Result<Timestamp>> modified() override;
+  Task<Result<uint64_t>> data_end(uint64_t from) override;
   void read_ahead(uint64_t position, uint32_t length) override;
   Task<Result<void>> drop_cache() override;
   Result<void> try_lock() override;

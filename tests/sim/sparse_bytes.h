@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <map>
@@ -14,6 +15,11 @@ namespace millrace::sim {
 class SparseBytes {
  public:
   [[nodiscard]] uint64_t size() const { return size_; }
+
+  /// Only zeros lie beyond.
+  [[nodiscard]] uint64_t data_end() const {
+    return blocks_.empty() ? 0 : std::min(size_, blocks_.rbegin()->first + kBlockBytes);
+  }
 
   /// Short at the end.
   [[nodiscard]] std::string read(uint64_t position, size_t length) const;

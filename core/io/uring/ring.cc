@@ -67,6 +67,9 @@ Result<std::unique_ptr<Ring>> Ring::create(std::span<const int> worker_cpus) {
   if (result >= 0) {
     result = io_uring_register_iowq_aff(&ring->ring_, sizeof(cpus), &cpus);
   }
+  if (result >= 0) {
+    result = io_uring_register_files_sparse(&ring->ring_, kHeldFilesMax);
+  }
   if (result < 0) {
     return setup_error(-result);
   }
@@ -83,6 +86,23 @@ io_uring_sqe* Ring::next_sqe() {
     check_entered(io_uring_submit(&ring_));
   }
   return io_uring_get_sqe(&ring_);
+}
+
+int Ring::hold_file(int descriptor) {
+  for (unsigned slot = 0; slot < kHeldFilesMax; ++slot) {
+    if (!held_files_[slot]) {
+      const int result = io_uring_register_files_update(&ring_, slot, &descriptor, 1);
+      held_files_[slot] = result > 0;
+      return result < 0 ? result : static_cast<int>(slot);
+    }
+  }
+  return -ENFILE;
+}
+
+void Ring::release_file(unsigned slot) {
+  int none = -1;
+  io_uring_register_files_update(&ring_, slot, &none, 1);
+  held_files_[slot] = false;
 }
 
 void Ring::poll() {

@@ -2,6 +2,7 @@
 
 #include <liburing.h>
 
+#include <bitset>
 #include <coroutine>
 #include <memory>
 #include <span>
@@ -55,6 +56,11 @@ class Ring {
     io_uring_sqe_set_data(sqe, nullptr);
   }
 
+  /// Keeps a file open until release_file(), or else until the kernel has finished every operation
+  /// of this ring, which can be after the process has died. Yields a slot, or a negated errno.
+  int hold_file(int descriptor);
+  void release_file(unsigned slot);
+
   /// Submits what is queued, and collects completions without waiting.
   void poll();
 
@@ -73,7 +79,10 @@ class Ring {
   explicit Ring(const io_uring& ring) : ring_(ring) {}
   io_uring_sqe* next_sqe();
 
+  static constexpr unsigned kHeldFilesMax = 128;
+
   io_uring ring_;
+  std::bitset<kHeldFilesMax> held_files_;
 };
 
 inline Operation::Operation(Ring& ring) : sqe_(ring.next_sqe()) {}

@@ -85,7 +85,7 @@ Task<Result<void>> UringDisk::sync_directory(std::string path) {
   Operation sync(ring_);
   io_uring_prep_fsync(sync.sqe(), directory.get(), 0);
   const int result = co_await sync;
-  co_return outcome(result, "sync the directory", path);
+  co_return as_final(outcome(result, "sync the directory", path));
 }
 
 Task<Result<std::vector<DirectoryEntry>>> UringDisk::list(std::string path) {
@@ -117,6 +117,15 @@ Task<Result<void>> UringDisk::remove_file(std::string path) {
 
 Task<Result<void>> UringDisk::remove_directory(std::string path) {
   return unlink(std::move(path), AT_REMOVEDIR);
+}
+
+Task<Result<DiskSpace>> UringDisk::space(std::string path) {
+  std::filesystem::space_info space{};
+  std::error_code failure;
+  const std::function<void()> call = [&] { space = std::filesystem::space(path, failure); };
+  co_await blocking_.run(call);
+  MR_CO_TRY(outcome(-failure.value(), "measure the free space of", path));
+  co_return DiskSpace{.capacity = space.capacity, .available = space.available};
 }
 
 Task<Result<void>> UringDisk::unlink(std::string path, int flags) {

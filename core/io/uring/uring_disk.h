@@ -17,6 +17,7 @@ class UringDisk final : public Disk {
   Task<Result<void>> rename(std::string from, std::string to) override;
   Task<Result<void>> remove_file(std::string path) override;
   Task<Result<void>> remove_directory(std::string path) override;
+  Task<Result<DiskSpace>> space(std::string path) override;
 
  private:
   Task<Result<int>> open_descriptor(const std::string& path, int flags);

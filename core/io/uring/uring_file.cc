@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <cerrno>
 
@@ -9,10 +10,21 @@
 
 namespace millrace {
 
+namespace {
+
+int set_lock(int descriptor, short type) {
+  // Unlike flock(), this kind excludes the locks that Java takes.
+  struct flock whole{};
+  whole.l_type = type;
+  return ::fcntl(descriptor, F_OFD_SETLK, &whole) == 0 ? 0 : -errno;
+}
+
+}  // namespace
+
 UringFile::~UringFile() {
-  if (locked_) {
-    ::close(descriptor_);  // The next owner may be asking already.
-    return;
+  if (lock_slot_) {
+    set_lock(descriptor_, F_UNLCK);  // The next owner may be asking already.
+    ring_.release_file(*lock_slot_);
   }
   // On a worker, since the last close of a deleted file frees all its blocks.
   ring_.launch([this](io_uring_sqe* sqe) {
@@ -53,7 +65,7 @@ Task<Result<void>> UringFile::write_at(uint64_t position, std::span<const Bytes>
     io_uring_prep_writev2(write.sqe(), descriptor_, next.data(), static_cast<unsigned>(next.size()),
                           position, sync == Sync::kYes ? RWF_DSYNC : 0);
     const int count = co_await write;
-    MR_CO_TRY(outcome(count == 0 ? -EIO : count, "write"));
+    MR_CO_TRY(as_final(outcome(count == 0 ? -EIO : count, "write")));
     position += count;
     vectors.advance(count);
   }
@@ -64,7 +76,7 @@ Task<Result<void>> UringFile::sync() {
   Operation sync(ring_);
   io_uring_prep_fsync(sync.sqe(), descriptor_, IORING_FSYNC_DATASYNC);
   const int result = co_await sync;
-  co_return outcome(result, "sync");
+  co_return as_final(outcome(result, "sync"));
 }
 
 Task<Result<void>> UringFile::allocate(uint64_t position, uint64_t length) {
@@ -84,13 +96,38 @@ Task<Result<void>> UringFile::truncate(uint64_t size) {
   co_return outcome(result, "truncate");
 }
 
+Task<Result<void>> UringFile::examine(unsigned fields, struct statx& status) {
+  Operation stat(ring_);
+  io_uring_prep_statx(stat.sqe(), descriptor_, "", AT_EMPTY_PATH, fields, &status);
+  const int result = co_await stat;
+  co_return outcome(result, "examine");
+}
+
 Task<Result<uint64_t>> UringFile::size() {
   struct statx status{};
-  Operation stat(ring_);
-  io_uring_prep_statx(stat.sqe(), descriptor_, "", AT_EMPTY_PATH, STATX_SIZE, &status);
-  const int result = co_await stat;
-  MR_CO_TRY(outcome(result, "examine"));
+  MR_CO_TRY(co_await examine(STATX_SIZE, status));
   co_return status.stx_size;
+}
+
+Task<Result<Timestamp>> UringFile::modified() {
+  struct statx status{};
+  MR_CO_TRY(co_await examine(STATX_MTIME, status));
+  co_return Timestamp{status.stx_mtime.tv_sec * 1000 + status.stx_mtime.tv_nsec / 1'000'000};
+}
+
+Task<Result<uint64_t>> UringFile::data_end(uint64_t from) {
+  auto end = static_cast<off_t>(from);
+  int result = 0;
+  const std::function<void()> call = [&] {
+    off_t data = 0;
+    while (end >= 0 && (data = ::lseek(descriptor_, end, SEEK_DATA)) >= 0) {
+      end = ::lseek(descriptor_, data, SEEK_HOLE);
+    }
+    result = errno == ENXIO ? 0 : -errno;
+  };
+  co_await blocking_.run(call);
+  MR_CO_TRY(outcome(result, "examine"));
+  co_return static_cast<uint64_t>(end);
 }
 
 void UringFile::read_ahead(uint64_t position, uint32_t length) {
@@ -115,11 +152,13 @@ Task<Result<void>> UringFile::advise(int advice) {
 }
 
 Result<void> UringFile::try_lock() {
-  // Unlike flock(), this kind excludes the locks that Java takes.
-  struct flock whole{};
-  whole.l_type = F_WRLCK;
-  locked_ = ::fcntl(descriptor_, F_OFD_SETLK, &whole) == 0;
-  return outcome(locked_ ? 0 : -errno, "lock");
+  MR_TRY(outcome(set_lock(descriptor_, F_WRLCK), "lock"));
+  if (!lock_slot_) {
+    const int slot = ring_.hold_file(descriptor_);
+    MR_TRY(outcome(slot, "hold the lock on"));
+    lock_slot_ = slot;
+  }
+  return {};
 }
 
 }  // namespace millrace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -31,6 +32,8 @@ class UringFile final : public File {
   Task<Result<void>> allocate(uint64_t position, uint64_t length) override;
   Task<Result<void>> truncate(uint64_t size) override;
   Task<Result<uint64_t>> size() override;
+  Task<Result<Timestamp>> modified() override;
+  Task<Result<uint64_t>> data_end(uint64_t from) override;
   void read_ahead(uint64_t position, uint32_t length) override;
   Task<Result<void>> drop_cache() override;
   Result<void> try_lock() override;
@@ -40,13 +43,14 @@ class UringFile final : public File {
 
  private:
   [[nodiscard]] Result<void> outcome(int result, std::string_view verb) const;
+  Task<Result<void>> examine(unsigned fields, struct statx& status);
 
   Ring& ring_;
   BlockingCalls& blocking_;
   int descriptor_;
   std::string path_;
   bool direct_;
-  bool locked_ = false;
+  std::optional<unsigned> lock_slot_;  ///< Where the ring holds the file, while it is locked.
 };
 
 }  // namespace millrace

@@ -207,9 +207,9 @@ TEST_F(MetadataFile, AFailedWriteIsFinalAndIsNeverRead) {
     store = open(simulation).value();
     const int64_t version = version_in(simulation, *store);
     simulation.files.fail_write_or_sync(step, ErrorCode::kNoSpace);
-    EXPECT_THAT(commit_version(version + 1), FailsWith(ErrorCode::kNoSpace));
+    EXPECT_THAT(commit_version(version + 1), FailsWith(ErrorCode::kIo, "No space"));
     EXPECT_EQ(version_in(simulation, *store), version);
-    EXPECT_THAT(commit_version(version + 1), FailsWith(ErrorCode::kNoSpace));
+    EXPECT_THAT(commit_version(version + 1), FailsWith(ErrorCode::kIo, "No space"));
     EXPECT_EQ(simulation.files.failures(), step + 1);
   }
 }

@@ -21,7 +21,7 @@ struct PartitionRef {
   ShardId owner;
 };
 
-/// Never changes once published.
+/// Never changes once published: an altered topic is a new object with the same partitions.
 struct Topic {
   std::string name;
   Uuid id;

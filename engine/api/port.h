@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -19,6 +20,9 @@ struct TopicSpec {
   int32_t partition_count = 1;
   TopicOverrides overrides;
 };
+
+/// Edits a topic's overrides, or refuses to. It may be called on another shard.
+using OverridesChange = std::function<Result<void>(TopicOverrides&)>;
 
 struct OffsetQuery {
   enum class Kind {
@@ -56,12 +60,24 @@ class Port {
   /// Yields kNoOffset if no record matches. Errors: kNotFound, kIo.
   virtual Task<Result<TimedOffset>> find_offset(PartitionRef partition, OffsetQuery query) = 0;
 
+  /// Removes the records below `before`, for which kNoOffset means the high watermark. Yields the
+  /// log's new start once that is durable.
+  ///
+  /// Errors: kNotFound, kOffsetOutOfRange, kPolicyViolation, kNoSpace, kIo.
+  virtual Task<Result<Offset>> delete_records(PartitionRef partition, Offset before) = 0;
+
   /// On success the topic is durable and in every shard's catalog. With `dry_run` it is only
   /// described, and has no id.
   ///
   /// Errors: kInvalidName, kAlreadyExists, kInvalidPartitionCount, kInvalidSetting, and others for
   /// failed storage.
   virtual Task<Result<std::shared_ptr<const Topic>>> create_topic(TopicSpec spec, bool dry_run) = 0;
+
+  /// Applies `change` to the topic's overrides, with no other change in between. On success they
+  /// are durable and in force on every shard. With `dry_run` they are only checked.
+  ///
+  /// Errors: kNotFound, kInvalidSetting, those of `change`, and others for failed storage.
+  virtual Task<Result<void>> alter_topic(Uuid id, OverridesChange change, bool dry_run) = 0;
 
   /// Removes the topic and its files. Errors: kNotFound, and others for failed storage.
   virtual Task<Result<void>> delete_topic(Uuid id) = 0;

@@ -113,17 +113,49 @@ Task<Result<std::shared_ptr<const Topic>>> Controller::create_topic(TopicSpec sp
   co_return topics.front();
 }
 
+Task<Result<void>> Controller::alter_topic(Uuid id, OverridesChange change, bool dry_run) {
+  const Semaphore::Permit turn = co_await turn_.acquire();
+  const auto topic = find(id);
+  MR_CO_TRY(topic);
+  const std::string key = join_path(kTopics, (*topic)->name);
+  const auto entry = co_await store_.get(key);
+  MR_CO_TRY(entry);
+  auto record = record_in(*entry);
+  MR_CO_TRY(record);
+  MR_CO_TRY(change(record->overrides));
+  const auto altered = describe((*topic)->name, *record);
+  MR_CO_TRY(altered);
+  if (dry_run) {
+    co_return Result<void>{};
+  }
+
+  std::vector<MetadataChange> changes(1);
+  changes[0] = {.key = key, .value = record->encode(), .expected_version = entry->version};
+  MR_CO_TRY(co_await store_.commit(std::move(changes)));
+  (*altered)->partitions = (*topic)->partitions;
+  const TopicList topics{*altered};
+  const auto publish = [&](ShardId shard) { return shards_[shard.value]->publish(topics); };
+  MR_CO_TRY(co_await on_every_shard(contexts_, publish));
+  contexts_.front()->logger.info("altered the settings of topic {}", (*topic)->name);
+  co_return Result<void>{};
+}
+
 Task<Result<void>> Controller::delete_topic(Uuid id) {
   const Semaphore::Permit turn = co_await turn_.acquire();
+  const auto topic = find(id);
+  MR_CO_TRY(topic);
+  MR_CO_TRY(co_await remove(*topic));
+  contexts_.front()->logger.info("deleted topic {}", (*topic)->name);
+  co_return Result<void>{};
+}
+
+Result<std::shared_ptr<const Topic>> Controller::find(Uuid id) const {
   const Catalog& catalog = shards_.front()->catalog();
   const Topic* const found = catalog.find(id);
   if (found == nullptr) {
-    co_return make_error(ErrorCode::kNotFound, "no topic has the id {}", id.text());
+    return make_error(ErrorCode::kNotFound, "no topic has the id {}", id.text());
   }
-  const std::shared_ptr<const Topic> topic = catalog.topics.at(found->name);
-  MR_CO_TRY(co_await remove(topic));
-  contexts_.front()->logger.info("deleted topic {}", topic->name);
-  co_return Result<void>{};
+  return catalog.topics.at(found->name);
 }
 
 Result<void> Controller::check(const TopicSpec& spec) const {

@@ -11,7 +11,8 @@
 
 namespace millrace {
 
-/// Makes and deletes topics, one at a time, and places their partitions. It lives on shard 0.
+/// Makes, alters and deletes topics, one at a time, and places their partitions. It lives on shard
+/// 0.
 ///
 /// The store is written first and the files follow, so a start can finish what a crash left.
 class Controller {
@@ -23,9 +24,11 @@ class Controller {
   Task<Result<TopicList>> load();
 
   Task<Result<std::shared_ptr<const Topic>>> create_topic(TopicSpec spec, bool dry_run);
+  Task<Result<void>> alter_topic(Uuid id, OverridesChange change, bool dry_run);
   Task<Result<void>> delete_topic(Uuid id);
 
  private:
+  [[nodiscard]] Result<std::shared_ptr<const Topic>> find(Uuid id) const;
   [[nodiscard]] Result<void> check(const TopicSpec& spec) const;
   [[nodiscard]] Result<std::shared_ptr<Topic>> describe(std::string name,
                                                         const TopicRecord& record) const;

@@ -77,4 +77,8 @@ Task<Result<TimedOffset>> Partition::find_offset(OffsetQuery query, BatchChecker
   return search(*log_, query, checker);
 }
 
+Task<Result<Offset>> Partition::delete_records(Offset /*before*/) const {
+  co_return make_error(ErrorCode::kUnsupported, "records cannot be deleted");
+}
+
 }  // namespace millrace

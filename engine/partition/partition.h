@@ -4,7 +4,7 @@
 
 #include "core/record/batch_checker.h"
 #include "engine/api/port.h"
-#include "storage/log/log.h"
+#include "storage/log/log_store.h"
 
 namespace millrace {
 
@@ -13,8 +13,10 @@ namespace millrace {
 /// its own tasks keeps the log alive.
 class Partition {
  public:
-  Partition(Log& log, LeaderEpoch epoch) : log_(&log), epoch_(epoch) {}
+  Partition(LogStore& store, Log& log, LeaderEpoch epoch)
+      : store_(&store), log_(&log), epoch_(epoch) {}
 
+  [[nodiscard]] LogStore& store() const { return *store_; }
   [[nodiscard]] Log& log() const { return *log_; }
   [[nodiscard]] Offset high_watermark() const { return log_->committed().offset; }
 
@@ -31,7 +33,11 @@ class Partition {
 
   Task<Result<TimedOffset>> find_offset(OffsetQuery query, BatchChecker& checker) const;
 
+  /// As Port::delete_records().
+  Task<Result<Offset>> delete_records(Offset before) const;
+
  private:
+  LogStore* store_;
   Log* log_;
   LeaderEpoch epoch_;
 };

@@ -8,10 +8,22 @@ bool is_open_on(const Shard& shard, const Append& item) {
   return item.partition.owner == shard.context().id && !item.error;
 }
 
+/// Null if every store that the items go to can take them.
+LogStore* store_short_of_memory(const Shard& shard, std::span<const Append> items) {
+  for (const Append& item : items) {
+    const Partition* const partition =
+        is_open_on(shard, item) ? shard.find(item.partition) : nullptr;
+    if (partition != nullptr && partition->store().short_of_memory()) {
+      return &partition->store();
+    }
+  }
+  return nullptr;
+}
+
 Task<> copy_in(Shard& shard, std::span<Append> items) {
   const Semaphore::Permit turn = co_await shard.admission().acquire();
-  while (shard.store().short_of_memory()) {
-    co_await shard.store().memory();
+  while (LogStore* const store = store_short_of_memory(shard, items)) {
+    co_await store->memory();
   }
 
   const Timestamp now = shard.context().clock.wall_time();
@@ -22,10 +34,10 @@ Task<> copy_in(Shard& shard, std::span<Append> items) {
     if (const Partition* const partition = shard.find(item.partition)) {
       partition->append(item, now);
     } else {
-      item.error = topic_deleted();
+      item.error = shard.absence(item.partition);
     }
   }
-  shard.store().appended();
+  shard.appended();
 }
 
 Task<> await_commits(Shard& shard, std::span<Append> items) {
@@ -33,7 +45,7 @@ Task<> await_commits(Shard& shard, std::span<Append> items) {
     while (is_open_on(shard, item)) {
       const Partition* const partition = shard.find(item.partition);
       if (partition == nullptr) {
-        item.error = topic_deleted();
+        item.error = shard.absence(item.partition);
       } else if (partition->high_watermark() >= item.end_offset) {
         break;
       } else if (partition->log().failure()) {

@@ -46,7 +46,7 @@ Task<> read_part(ReadPart& part, size_t bytes_max) {
     item->bytes = 0;
     const Partition* const partition = shard.find(item->partition);
     if (partition == nullptr) {
-      item->error = topic_deleted();
+      item->error = shard.absence(item->partition);
       continue;
     }
     if (!partition->begin_read(*item)) {

@@ -45,14 +45,21 @@ Task<Result<void>> Shard::open_partition(const Topic& topic, PartitionIndex inde
   }
   const auto log = co_await store_.open_log(spec, std::move(point));
   MR_CO_TRY(log);
-  partitions_.emplace(topic.partitions[index.value].key, Partition(**log, topic.leader_epoch));
+  partitions_.emplace(topic.partitions[index.value].key,
+                      Partition(store_, **log, topic.leader_epoch));
   co_return Result<void>{};
 }
 
 Task<Result<void>> Shard::publish(const TopicList& topics) {
   for (const auto& topic : topics) {
-    catalog_.topics.emplace(topic->name, topic);
-    catalog_.topics_by_id.emplace(topic->id, topic.get());
+    catalog_.topics[topic->name] = topic;
+    catalog_.topics_by_id[topic->id] = topic.get();
+    const LogOptions options = LogOptions::from(topic->settings);
+    for (const PartitionRef& ref : topic->partitions) {
+      if (const Partition* const partition = find(ref)) {
+        partition->log().set_options(options);
+      }
+    }
   }
   co_return Result<void>{};
 }
@@ -75,13 +82,25 @@ Task<Result<void>> Shard::withdraw(const Topic& topic) {
 Task<Result<TimedOffset>> Shard::find_offset(PartitionRef partition, OffsetQuery query) {
   const Partition* const found = find(partition);
   if (found == nullptr) {
-    co_return topic_deleted();
+    co_return absence(partition);
   }
   const auto offset = co_await found->find_offset(query, checker_);
   if (!offset) {
     co_return read_failure(offset.error());
   }
   co_return offset;
+}
+
+Task<Result<Offset>> Shard::delete_records(PartitionRef partition, Offset before) {
+  const Partition* const found = find(partition);
+  if (found == nullptr) {
+    co_return absence(partition);
+  }
+  co_return co_await found->delete_records(before);
+}
+
+Error Shard::absence(PartitionRef /*partition*/) const {
+  return {ErrorCode::kNotFound, "the topic has been deleted"};
 }
 
 Error Shard::read_failure(const Error& cause) {

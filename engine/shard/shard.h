@@ -37,15 +37,23 @@ class Shard {
     return found == partitions_.end() ? nullptr : &found->second;
   }
 
+  /// Why find() yields null.
+  [[nodiscard]] Error absence(PartitionRef partition) const;
+
+  /// To be called after a run of appends.
+  void appended() { store_.appended(); }
+
   /// Recovers or makes this shard's partitions of `topics`. `recovery` is null for a new topic.
   Task<Result<void>> open_partitions(const TopicList& topics, const DirectoryRecovery* recovery);
 
+  /// Puts the topics in the catalog, in place of their older selves, and their settings in force.
   Task<Result<void>> publish(const TopicList& topics);
 
   /// Takes the topic out of the catalog, and closes whichever of its partitions are open here.
   Task<Result<void>> withdraw(const Topic& topic);
 
   Task<Result<TimedOffset>> find_offset(PartitionRef partition, OffsetQuery query);
+  Task<Result<Offset>> delete_records(PartitionRef partition, Offset before);
 
   /// For a reader of the log, who cannot mend it: logs the cause and yields kIo.
   Error read_failure(const Error& cause);
@@ -66,10 +74,5 @@ class Shard {
 
 /// Every shard of an engine, by id.
 using EngineShards = std::span<const std::unique_ptr<Shard>>;
-
-/// What an operation gets whose partition is gone.
-inline Error topic_deleted() {
-  return {ErrorCode::kNotFound, "the topic has been deleted"};
-}
 
 }  // namespace millrace

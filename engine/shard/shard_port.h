@@ -30,8 +30,18 @@ class ShardPort final : public Port {
                             shards_[partition.owner.value]->find_offset(partition, query));
   }
 
+  Task<Result<Offset>> delete_records(PartitionRef partition, Offset before) override {
+    return mailbox().run_on(partition.owner,
+                            shards_[partition.owner.value]->delete_records(partition, before));
+  }
+
   Task<Result<std::shared_ptr<const Topic>>> create_topic(TopicSpec spec, bool dry_run) override {
     return mailbox().run_on(kControllerShard, controller_.create_topic(std::move(spec), dry_run));
+  }
+
+  Task<Result<void>> alter_topic(Uuid id, OverridesChange change, bool dry_run) override {
+    return mailbox().run_on(kControllerShard,
+                            controller_.alter_topic(id, std::move(change), dry_run));
   }
 
   Task<Result<void>> delete_topic(Uuid id) override {

@@ -163,6 +163,17 @@ Result<TopicPointer> TestNode::create_topic(TopicSpec spec, size_t shard) {
   return run(shard, front(shard).port.create_topic(std::move(spec), false));
 }
 
+Result<void> TestNode::alter_topic(Uuid id, const TopicOverrides& values, bool dry_run) {
+  const auto change = [&](TopicOverrides& overrides) {
+    for (const auto& [name, value] : values) {
+      overrides[name] = value;
+    }
+    return Result<void>{};
+  };
+  const size_t shard = shard_count() - 1;
+  return run(shard, front(shard).port.alter_topic(id, change, dry_run));
+}
+
 Result<Offset> TestNode::append(Write write, size_t shard) {
   return run(shard, front(shard).append({std::move(write)}))[0];
 }

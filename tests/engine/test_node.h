@@ -107,6 +107,9 @@ class TestNode {
   }
 
   Result<TopicPointer> create_topic(TopicSpec spec, size_t shard = 0);
+
+  /// Sets `values` among the topic's overrides.
+  Result<void> alter_topic(Uuid id, const TopicOverrides& values, bool dry_run = false);
   Result<Offset> append(Write write, size_t shard = 0);
   Fetched read(Fetch::Item item, size_t shard = 0);
 

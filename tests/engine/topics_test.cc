@@ -56,6 +56,32 @@ TEST_F(Topics, ARefusalOrADryRunLeavesNoTrace) {
   EXPECT_EQ(names_on_disk(), before);
 }
 
+TEST_F(Topics, AlteredSettingsReachOpenLogsAndEveryCatalogAndSurviveAPowerCut) {
+  start({}, 2);
+  ASSERT_THAT(node->alter_topic(topic->id, {{"segment.bytes", "4096"}}), IsOk());
+  for (const int32_t partition : {0, 1}) {
+    append({.value_bytes = 3000}, partition);  // Through the handle from before.
+    append({.value_bytes = 3000}, partition);
+    EXPECT_EQ(node->topic("t", partition)->settings.number(Setting::kSegmentBytes), 4096);
+  }
+  crash_and_restart();
+  EXPECT_EQ(topic->overrides, (TopicOverrides{{"segment.bytes", "4096"}}));
+  EXPECT_EQ(files_of(0, ".log").size(), 2);
+  EXPECT_EQ(files_of(1, ".log").size(), 2);
+  EXPECT_TRUE(holds_everything());
+}
+
+TEST_F(Topics, ARefusedOrDryAlterationChangesNothing) {
+  start();
+  EXPECT_THAT(node->alter_topic(topic->id, {{"segment.bytes", "4096"}}, true), IsOk());
+  EXPECT_THAT(node->alter_topic(topic->id, {{"segment.bytes", "4096"}, {"colour", "red"}}),
+              FailsWith(ErrorCode::kInvalidSetting, "colour"));
+  EXPECT_THAT(node->alter_topic(Uuid{}, {}), FailsWith(ErrorCode::kNotFound));
+  EXPECT_THAT(node->topic("t")->overrides, IsEmpty());
+  restart();
+  EXPECT_THAT(topic->overrides, IsEmpty());
+}
+
 TEST_F(Topics, TheLongestNameCanBeUsedAndDeleted) {
   start();
   const std::string name(249, 'n');

@@ -86,11 +86,14 @@ void add_serve_command(CLI::App& app, int& exit_code) {
       ->allow_extra_args(false);
   for (size_t index = 0; index < kFlags.size(); ++index) {
     const SettingInfo& info = setting_info(kFlags[index].setting);
-    command
-        .add_option(kFlags[index].name, arguments->flags[index],
-                    fmt::format("Sets {}. {}", info.name, info.text))
-        ->type_name(kFlags[index].value_name)
-        ->take_last();
+    const bool repeats = info.type == SettingType::kDirectories;
+    CLI::Option& option = *command.add_option(
+        kFlags[index].name, arguments->flags[index],
+        fmt::format("Sets {}. {}{}", info.name, info.text, repeats ? " Repeat it for more." : ""));
+    option.type_name(kFlags[index].value_name)->take_last();
+    if (repeats) {
+      option.join(',');
+    }
   }
   command.footer("Settings, with their defaults:\n" + settings_help() +
                  "\nExample:\n  millrace serve --data-dir /var/lib/millrace --shards 4 --set "

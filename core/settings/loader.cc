@@ -13,7 +13,7 @@ namespace {
 /// The property that counts, by the main name of its setting.
 using Winners = std::map<std::string_view, const Property*>;
 
-/// Within one source the last mention wins, but an alias never beats the main name.
+/// Within one source the last mention wins, but never over a name of higher rank.
 Winners find_winners(std::span<const Property> source) {
   Winners winners;
   for (const Property& property : source) {
@@ -21,7 +21,8 @@ Winners find_winners(std::span<const Property> source) {
     const std::string_view main_name =
         info != nullptr ? info->name : std::string_view(property.name);
     const Property*& winner = winners[main_name];
-    if (winner == nullptr || winner->name != main_name || property.name == main_name) {
+    if (winner == nullptr || info == nullptr ||
+        info->rank_of(property.name) <= info->rank_of(winner->name)) {
       winner = &property;
     }
   }
@@ -120,6 +121,7 @@ Result<LoadedSettings> load_settings(std::span<const Property> file,
     }
     MR_TRY(applied);
   }
+  MR_TRY(loaded.settings.check());
   return loaded;
 }
 

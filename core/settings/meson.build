@@ -8,4 +8,5 @@ core_sources += files(
   'table.cc',
   'text.cc',
   'units.cc',
+  'values.cc',
 )

@@ -12,7 +12,8 @@ constexpr std::string_view kIntroduction = R"(# Settings
 
 `millrace serve` reads settings from a Java `.properties` file in UTF-8 (`--config`, up to 1 MiB),
 then from `--set KEY=VALUE`, then from its other flags. The later one wins. A setting that Kafka
-also has keeps Kafka's name and meaning.
+also has keeps Kafka's name and meaning. Where a setting has several names and a file uses more
+than one, the first in the table wins.
 
 ```sh
 millrace serve --config server.properties --set log.segment.bytes=256MiB --shards 4
@@ -27,8 +28,7 @@ constexpr std::string_view kKafkaFiles = R"(
 
 A KRaft `server.properties` starts a node.
 
-- Settings with no effect here are named in one warning. Among them are those for retention and
-  compaction: records stay until their topic is deleted.
+- Settings with no effect here are named in one warning.
 - The controller's listeners are dropped. Exactly one other must remain, and be `PLAINTEXT`.
 - `zookeeper.connect`, and any setting for TLS, SASL or access control, stops the start.
 - A name that Kafka does not know either stops the start, and the nearest one is suggested.
@@ -39,7 +39,11 @@ std::string code(std::string_view text) {
 }
 
 std::string names_of(const SettingInfo& info) {
-  return info.alias.empty() ? code(info.name) : code(info.name) + ", or " + code(info.alias);
+  std::string names = code(info.name);
+  for (const SettingAlias& alias : info.aliases) {
+    names += ", or " + code(alias.name);
+  }
+  return names;
 }
 
 }  // namespace

@@ -1,13 +1,14 @@
 #include "core/settings/settings.h"
 
-#include <algorithm>
+#include <fmt/format.h>
+
+#include <bit>
 
 #include "core/base/assert.h"
-#include "core/settings/addresses.h"
 #include "core/settings/kafka_settings.h"
 #include "core/settings/table.h"
 #include "core/settings/text.h"
-#include "core/settings/units.h"
+#include "core/settings/values.h"
 
 namespace millrace {
 namespace {
@@ -20,101 +21,6 @@ Error refuse(fmt::format_string<Args...> format, Args&&... args) {
   return make_error(ErrorCode::kInvalidSetting, format, std::forward<Args>(args)...);
 }
 
-Result<int64_t> parse_time(std::string_view value, Duration unit) {
-  const Result<Duration> time = parse_duration(value);
-  MR_TRY(time);
-  if (*time % unit != Duration::zero()) {
-    return refuse("\"{}\" is finer than the unit in the setting's name; round it", value);
-  }
-  return *time / unit;
-}
-
-/// A bare number counts in units of `scale`.
-Result<int64_t> parse_amount(SettingType type, std::string_view value, int64_t scale) {
-  Result<int64_t> amount = parse_integer(value);
-  if (amount && __builtin_mul_overflow(*amount, scale, &*amount)) {
-    return refuse("{} is too large; use a smaller number", value);
-  }
-  if (amount || type == SettingType::kInteger) {
-    return amount;
-  }
-  if (type == SettingType::kSize) {
-    const Result<uint64_t> bytes = parse_size(value);
-    MR_TRY(bytes);
-    return static_cast<int64_t>(*bytes);
-  }
-  using namespace std::chrono_literals;
-  return parse_time(value, type == SettingType::kMilliseconds ? 1ms : 1us);
-}
-
-Result<int64_t> parse_number(const SettingInfo& info, std::string_view value, int64_t scale) {
-  Result<int64_t> amount = parse_amount(info.type, value, scale);
-  if (amount && (*amount < info.min || *amount > info.max)) {
-    return refuse("{} is out of range; use {}", value, info.range_text());
-  }
-  return amount;
-}
-
-Result<int64_t> parse_choice(const SettingInfo& info, std::string_view value) {
-  const auto found = std::ranges::find(info.choices, lower_case(value));
-  if (found == info.choices.end()) {
-    return refuse("\"{}\" is not a choice; use {}", value, info.range_text());
-  }
-  return found - info.choices.begin();
-}
-
-Result<std::string> parse_one_listener(std::string_view value, bool advertised) {
-  const std::vector<std::string_view> listeners = split_list(value);
-  if (advertised && listeners.empty()) {
-    return std::string();
-  }
-  if (listeners.size() != 1) {
-    return refuse("\"{}\" names {} listeners; give exactly one, as PLAINTEXT://HOST:PORT", value,
-                  listeners.size());
-  }
-  const Result<HostPort> address = parse_listener(listeners.front());
-  MR_TRY(address);
-  if (advertised && (address->is_wildcard() || address->port == 0)) {
-    return refuse("no client can connect to \"{}\"; name a host and a port that they can reach",
-                  value);
-  }
-  if (address->host.find(':') != std::string::npos) {
-    return fmt::format("PLAINTEXT://[{}]:{}", address->host, address->port);
-  }
-  return fmt::format("PLAINTEXT://{}:{}", address->host, address->port);
-}
-
-Result<std::string> parse_directory(std::string_view value) {
-  const std::vector<std::string_view> directories = split_list(value);
-  if (directories.size() != 1) {
-    return refuse("\"{}\" names {} directories; give exactly one, with no comma in its name", value,
-                  directories.size());
-  }
-  if (value.find('\0') != std::string_view::npos) {
-    return refuse("the path has a zero byte in it; remove that");
-  }
-  if (value.find_first_of("~\"'") == 0) {
-    return refuse("only a shell understands the {} in {}; write the whole path, unquoted",
-                  value.front(), value);
-  }
-  return std::string(directories.front());
-}
-
-Result<std::string> parse_text(SettingType type, std::string_view value) {
-  if (type == SettingType::kDirectory) {
-    return parse_directory(value);
-  }
-  if (type == SettingType::kListener || type == SettingType::kAdvertisedListener) {
-    return parse_one_listener(value, type == SettingType::kAdvertisedListener);
-  }
-  if (type == SettingType::kCpuList) {
-    MR_TRY(parse_cpu_list(value));
-  } else if (!value.empty()) {
-    MR_TRY(parse_host_port(value));
-  }
-  return std::string(value);
-}
-
 Error unknown_node_setting(std::string_view name) {
   if (const SettingInfo* const info = find_topic_setting(name)) {
     return refuse("{} is a topic's setting; for the whole node, set {}", name, info->name);
@@ -125,7 +31,9 @@ Error unknown_node_setting(std::string_view name) {
   std::vector<std::string_view> names;
   for (const SettingInfo& info : settings_table()) {
     names.push_back(info.name);
-    names.push_back(info.alias.empty() ? info.name : info.alias);
+    for (const SettingAlias& alias : info.aliases) {
+      names.push_back(alias.name);
+    }
   }
   names.insert(names.end(), idle_kafka_names().begin(), idle_kafka_names().end());
   return refuse("\"{}\" is not a setting; did you mean {}?", name, nearest_name(name, names));
@@ -157,6 +65,14 @@ Result<void> check_fixed(std::string_view name, std::string_view value) {
                 has_topic_form ? node->topic_name : nearest_name(name, names));
 }
 
+std::string shown_value(const Settings& settings, const SettingInfo& info) {
+  if (info.type == SettingType::kRatio) {
+    return fmt::to_string(settings.ratio(info.setting));
+  }
+  return info.is_number() ? std::to_string(settings.number(info.setting))
+                          : std::string(settings.text(info.setting));
+}
+
 }  // namespace
 
 Settings::Settings() : texts_(std::make_shared<Texts>()) {
@@ -174,6 +90,18 @@ Result<void> Settings::set(std::string_view name, std::string_view value) {
   return assign(*info, name, value);
 }
 
+Result<void> Settings::check() const {
+  const int64_t lag_min = number(Setting::kMinCompactionLagMs);
+  const int64_t lag_max = number(Setting::kMaxCompactionLagMs);
+  if (lag_max < lag_min) {
+    return refuse(
+        "max.compaction.lag.ms ({}) is below min.compaction.lag.ms ({}); raise the first or lower "
+        "the second",
+        lag_max, lag_min);
+  }
+  return {};
+}
+
 Result<Settings> Settings::for_topic(const TopicOverrides& overrides) const {
   Settings topic = *this;
   for (const auto& [name, value] : overrides) {
@@ -184,12 +112,31 @@ Result<Settings> Settings::for_topic(const TopicOverrides& overrides) const {
     const SettingInfo* const info = find_topic_setting(name);
     MR_TRY(info != nullptr ? topic.assign(*info, name, value) : check_fixed(name, value));
   }
+  MR_TRY(topic.check());
   return topic;
+}
+
+double Settings::ratio(Setting setting) const {
+  MR_ASSERT(setting_info(setting).type == SettingType::kRatio);
+  return std::bit_cast<double>(number(setting));
+}
+
+bool Settings::deletes() const {
+  return (number(Setting::kCleanupPolicy) & kPolicyDeletes) != 0;
+}
+
+bool Settings::compacts() const {
+  return (number(Setting::kCleanupPolicy) & kPolicyCompacts) != 0;
+}
+
+std::vector<std::string> Settings::directories() const {
+  const std::vector<std::string_view> paths = split_list(text(Setting::kLogDirs));
+  return {paths.begin(), paths.end()};
 }
 
 std::string_view Settings::text(Setting setting) const {
   const SettingInfo& info = setting_info(setting);
-  MR_ASSERT(!info.is_number());
+  MR_ASSERT(!info.is_number() && info.type != SettingType::kRatio);
   if (info.is_text()) {
     return (*texts_)[static_cast<size_t>(setting)];
   }
@@ -200,9 +147,7 @@ std::vector<SettingValue> Settings::topic_values() const {
   std::vector<SettingValue> values;
   for (const SettingInfo& info : settings_table()) {
     if (!info.topic_name.empty()) {
-      values.push_back({std::string(info.topic_name), info.is_number()
-                                                          ? std::to_string(number(info.setting))
-                                                          : std::string(text(info.setting))});
+      values.push_back({std::string(info.topic_name), shown_value(*this, info)});
     }
   }
   for (const FixedSetting& fixed : fixed_topic_settings()) {
@@ -216,7 +161,7 @@ Result<void> Settings::assign(const SettingInfo& info, std::string_view name,
   const auto place = static_cast<size_t>(info.setting);
   value = trim(value);
   if (info.is_text()) {
-    Result<std::string> parsed = parse_text(info.type, value);
+    Result<std::string> parsed = parse_text_value(info.type, value);
     if (!parsed) {
       return refuse("{}: {}", name, parsed.error().message);
     }
@@ -226,9 +171,7 @@ Result<void> Settings::assign(const SettingInfo& info, std::string_view name,
     return {};
   }
 
-  const int64_t scale = name == info.alias ? info.alias_scale : 1;
-  const Result<int64_t> parsed =
-      info.is_number() ? parse_number(info, value, scale) : parse_choice(info, value);
+  const Result<int64_t> parsed = parse_scalar_value(info, name, value);
   if (!parsed) {
     return refuse("{}: {}", name, parsed.error().message);
   }

@@ -37,6 +37,14 @@ enum class Setting {
   kAutoCreateTopics,
   kDeleteTopicEnable,
   kMaxPartitions,
+  kRetentionCheckIntervalMs,
+  kCleanerEnable,
+  kCleanerBackoffMs,
+  kCleanerIoMaxBytesPerSecond,
+  kCleanerDedupeBufferSize,
+  kProducerIdExpirationMs,
+  kScrubBytesPerSecond,
+  kScrubIntervalMs,
   // A topic may override these.
   kDurability,
   kSegmentBytes,
@@ -46,6 +54,15 @@ enum class Setting {
   kMessageMaxDecompressedBytes,
   kTimestampBeforeMaxMs,
   kTimestampAfterMaxMs,
+  kTimestampType,
+  kCompressionType,
+  kCleanupPolicy,
+  kRetentionMs,
+  kRetentionBytes,
+  kMinCleanableDirtyRatio,
+  kMinCompactionLagMs,
+  kMaxCompactionLagMs,
+  kDeleteRetentionMs,
   kMinInsyncReplicas,
 };
 
@@ -70,6 +87,9 @@ class Settings {
   /// kInvalidSetting for an unknown name or a value out of range; nothing changes then.
   Result<void> set(std::string_view name, std::string_view value);
 
+  /// kInvalidSetting if two values contradict each other, which set() cannot know.
+  [[nodiscard]] Result<void> check() const;
+
   /// These settings as a topic sees them. kInvalidSetting if an override cannot be honoured.
   [[nodiscard]] Result<Settings> for_topic(const TopicOverrides& overrides) const;
 
@@ -78,8 +98,16 @@ class Settings {
     return numbers_[static_cast<size_t>(setting)];
   }
   [[nodiscard]] bool flag(Setting setting) const { return number(setting) != 0; }
+  [[nodiscard]] double ratio(Setting setting) const;
 
-  /// Of a setting that is not a number. Good until the next set().
+  /// What the cleanup policy asks for: either, both or neither.
+  [[nodiscard]] bool deletes() const;
+  [[nodiscard]] bool compacts() const;
+
+  /// Those of `log.dirs`, as they were written and in their order.
+  [[nodiscard]] std::vector<std::string> directories() const;
+
+  /// Of a setting that is neither a number nor a ratio. Good until the next set().
   [[nodiscard]] std::string_view text(Setting setting) const;
 
   /// Every topic setting that for_topic() accepts, by its topic-level name.
@@ -90,7 +118,7 @@ class Settings {
 
   Result<void> assign(const SettingInfo& info, std::string_view name, std::string_view value);
 
-  std::array<int64_t, kSettingCount> numbers_{};  ///< For a choice, its place in the list.
+  std::array<int64_t, kSettingCount> numbers_{};  ///< A choice's place, or a ratio's bits.
   std::shared_ptr<const Texts> texts_;            ///< Shared by copies, so never changed in place.
 };
 

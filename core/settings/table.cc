@@ -1,6 +1,9 @@
 #include "core/settings/table.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
+#include <array>
 
 #include "core/base/bytes.h"
 #include "core/settings/units.h"
@@ -10,21 +13,32 @@ namespace {
 
 using enum SettingType;
 
-constexpr int64_t kTiB = 1024 * kGiB;
+constexpr SettingAlias kNodeIdAliases[] = {{"broker.id"}};
+constexpr SettingAlias kLogDirsAliases[] = {{"log.dir"}};
+constexpr SettingAlias kRollAliases[] = {{"log.roll.hours", 3'600'000}};
+constexpr SettingAlias kRetentionAliases[] = {{"log.retention.minutes", 60'000},
+                                              {"log.retention.hours", 3'600'000}};
+
+constexpr std::string_view kIoModes[] = {"direct", "buffered"};
+constexpr std::string_view kDurabilities[] = {"fsync", "write"};
+constexpr std::string_view kTimestampTypes[] = {"CreateTime", "LogAppendTime"};
+constexpr std::string_view kCompressionTypes[] = {"producer", "uncompressed", "gzip",
+                                                  "snappy",   "lz4",          "zstd"};
+constexpr std::string_view kCleanupPolicies[] = {"", "delete", "compact", "compact,delete"};
 
 constexpr std::array<SettingInfo, kSettingCount> kTable{{
     {.setting = Setting::kNodeId,
      .name = "node.id",
-     .alias = "broker.id",
+     .aliases = kNodeIdAliases,
      .type = kInteger,
      .default_value = "1",
      .text = "This node's id, as clients see it."},
     {.setting = Setting::kLogDirs,
      .name = "log.dirs",
-     .alias = "log.dir",
-     .type = kDirectory,
+     .aliases = kLogDirsAliases,
+     .type = kDirectories,
      .default_value = "./millrace-data",
-     .text = "Where the data lives. It is made if it is missing."},
+     .text = "Where the data lives: one directory for each drive. A missing one is made."},
     {.setting = Setting::kListeners,
      .name = "listeners",
      .type = kListener,
@@ -66,7 +80,7 @@ constexpr std::array<SettingInfo, kSettingCount> kTable{{
      .name = "io.mode",
      .type = kChoice,
      .default_value = "direct",
-     .choices = {"direct", "buffered"},
+     .choices = kIoModes,
      .text =
          "Whether writes bypass the page cache. Use buffered on a filesystem without O_DIRECT."},
     {.setting = Setting::kJournalBytes,
@@ -152,12 +166,66 @@ constexpr std::array<SettingInfo, kSettingCount> kTable{{
      .min = 1,
      .max = 10'000'000,
      .text = "The most partitions on this node, over all topics."},
+    {.setting = Setting::kRetentionCheckIntervalMs,
+     .name = "log.retention.check.interval.ms",
+     .type = kMilliseconds,
+     .default_value = "5m",
+     .min = 1,
+     .max = INT64_MAX,
+     .text = "How often to look for segments that retention may delete."},
+    {.setting = Setting::kCleanerEnable,
+     .name = "log.cleaner.enable",
+     .type = kFlag,
+     .default_value = "true",
+     .text = "Whether compaction runs at all."},
+    {.setting = Setting::kCleanerBackoffMs,
+     .name = "log.cleaner.backoff.ms",
+     .type = kMilliseconds,
+     .default_value = "15s",
+     .max = INT64_MAX,
+     .text = "How long compaction rests when no partition needs it."},
+    {.setting = Setting::kCleanerIoMaxBytesPerSecond,
+     .name = "log.cleaner.io.max.bytes.per.second",
+     .type = kRate,
+     .default_value = "0",
+     .max = INT64_MAX,
+     .text = "How fast compaction may read and write, over the whole node. 0 means 64 MiB for each "
+             "shard, and Kafka's 1.7976931348623157E308 no limit."},
+    {.setting = Setting::kCleanerDedupeBufferSize,
+     .name = "log.cleaner.dedupe.buffer.size",
+     .type = kSize,
+     .default_value = "128 MiB",
+     .min = kMiB,
+     .max = kTiB,
+     .text = "The memory for compaction's maps of keys, over the whole node. With less, it takes "
+             "more passes."},
+    {.setting = Setting::kProducerIdExpirationMs,
+     .name = "producer.id.expiration.ms",
+     .type = kMilliseconds,
+     .default_value = "1d",
+     .min = 1,
+     .text = "How long a partition remembers a silent producer, and so knows its retries."},
+    {.setting = Setting::kScrubBytesPerSecond,
+     .name = "scrub.bytes.per.second",
+     .type = kSize,
+     .default_value = "16 MiB",
+     .max = kTiB,
+     .text = "How fast the scrub reads each directory as it checks sealed segments for damage. 0 "
+             "turns it off."},
+    {.setting = Setting::kScrubIntervalMs,
+     .name = "scrub.interval.ms",
+     .type = kMilliseconds,
+     .default_value = "1d",
+     .min = 1,
+     .max = INT64_MAX,
+     .text = "The pause between two passes of the scrub. The first begins 30 s after the start, or "
+             "after this time if it is shorter."},
     {.setting = Setting::kDurability,
      .name = "durability",
      .topic_name = "durability",
      .type = kChoice,
      .default_value = "fsync",
-     .choices = {"fsync", "write"},
+     .choices = kDurabilities,
      .text = "When a write is acknowledged: once it would survive a power cut (fsync), or the "
              "death of the process (write)."},
     {.setting = Setting::kSegmentBytes,
@@ -170,8 +238,7 @@ constexpr std::array<SettingInfo, kSettingCount> kTable{{
     {.setting = Setting::kSegmentMs,
      .name = "log.roll.ms",
      .topic_name = "segment.ms",
-     .alias = "log.roll.hours",
-     .alias_scale = 3'600'000,
+     .aliases = kRollAliases,
      .type = kMilliseconds,
      .default_value = "7d",
      .min = 1,
@@ -210,6 +277,75 @@ constexpr std::array<SettingInfo, kSettingCount> kTable{{
      .default_value = "1h",
      .max = INT64_MAX,
      .text = "How far a record's time may run ahead of the broker's clock."},
+    {.setting = Setting::kTimestampType,
+     .name = "log.message.timestamp.type",
+     .topic_name = "message.timestamp.type",
+     .type = kChoice,
+     .default_value = "CreateTime",
+     .choices = kTimestampTypes,
+     .text = "Whether a record keeps its producer's time, or gets the broker's."},
+    {.setting = Setting::kCompressionType,
+     .name = "compression.type",
+     .topic_name = "compression.type",
+     .type = kChoice,
+     .default_value = "producer",
+     .choices = kCompressionTypes,
+     .text = "The codec that batches are stored in. With producer, each stays as it was sent."},
+    {.setting = Setting::kCleanupPolicy,
+     .name = "log.cleanup.policy",
+     .topic_name = "cleanup.policy",
+     .type = kCleanupPolicy,
+     .default_value = "delete",
+     .choices = kCleanupPolicies,
+     .text = "Whether old segments go by the retention limits (delete), and whether only each "
+             "key's last record is kept (compact). Empty keeps everything."},
+    {.setting = Setting::kRetentionMs,
+     .name = "log.retention.ms",
+     .topic_name = "retention.ms",
+     .aliases = kRetentionAliases,
+     .type = kMilliseconds,
+     .default_value = "7d",
+     .min = -1,
+     .max = INT64_MAX,
+     .text = "A segment is deleted once its newest record is older than this. -1 means no limit."},
+    {.setting = Setting::kRetentionBytes,
+     .name = "log.retention.bytes",
+     .topic_name = "retention.bytes",
+     .type = kSize,
+     .default_value = "-1",
+     .min = -1,
+     .max = INT64_MAX,
+     .text = "A partition's oldest segment is deleted if at least this much remains without it. -1 "
+             "means no limit."},
+    {.setting = Setting::kMinCleanableDirtyRatio,
+     .name = "log.cleaner.min.cleanable.ratio",
+     .topic_name = "min.cleanable.dirty.ratio",
+     .type = kRatio,
+     .default_value = "0.5",
+     .text = "How much of a partition must be uncompacted before compaction takes it up."},
+    {.setting = Setting::kMinCompactionLagMs,
+     .name = "log.cleaner.min.compaction.lag.ms",
+     .topic_name = "min.compaction.lag.ms",
+     .type = kMilliseconds,
+     .default_value = "0",
+     .max = INT64_MAX,
+     .text = "How long a record is safe from compaction."},
+    {.setting = Setting::kMaxCompactionLagMs,
+     .name = "log.cleaner.max.compaction.lag.ms",
+     .topic_name = "max.compaction.lag.ms",
+     .type = kMilliseconds,
+     .default_value = "9223372036854775807",
+     .min = 1,
+     .max = INT64_MAX,
+     .text = "The age at which a record is due for compaction, whatever the ratio. It must not be "
+             "below the minimum lag. The default sets no limit."},
+    {.setting = Setting::kDeleteRetentionMs,
+     .name = "log.cleaner.delete.retention.ms",
+     .topic_name = "delete.retention.ms",
+     .type = kMilliseconds,
+     .default_value = "1d",
+     .max = INT64_MAX,
+     .text = "How long a tombstone stays after compaction first reaches it."},
     {.setting = Setting::kMinInsyncReplicas,
      .name = "min.insync.replicas",
      .topic_name = "min.insync.replicas",
@@ -224,20 +360,25 @@ static_assert(std::ranges::all_of(kTable, [](const SettingInfo& info) {
   return &info == &kTable[static_cast<size_t>(info.setting)];
 }));
 
-const SettingInfo* find_by(std::string_view SettingInfo::* field, std::string_view name) {
-  const auto found = std::ranges::find(kTable, name, field);
-  return name.empty() || found == kTable.end() ? nullptr : &*found;
-}
-
 }  // namespace
+
+size_t SettingInfo::rank_of(std::string_view spelling) const {
+  const auto found = std::ranges::find(aliases, spelling, &SettingAlias::name);
+  return found == aliases.end() ? 0 : found - aliases.begin() + 1;
+}
 
 std::string SettingInfo::range_text() const {
   switch (type) {
+    case kRatio:
+      return "0 to 1";
     case kFlag:
     case kChoice:
-      return fmt::format("{} or {}", choices[0], choices[1]);
-    case kDirectory:
-      return "one directory";
+      return fmt::format("{} or {}", fmt::join(choices.first(choices.size() - 1), ", "),
+                         choices.back());
+    case kCleanupPolicy:
+      return "delete, compact, both with a comma, or empty";
+    case kDirectories:
+      return fmt::format("1 to {} directories, with commas", kLogDirsMax);
     case kListener:
     case kAdvertisedListener:
       return "PLAINTEXT://HOST:PORT";
@@ -245,14 +386,16 @@ std::string SettingInfo::range_text() const {
       return "HOST:PORT";
     case kCpuList:
       return "a list like 0-3,8";
-    case kSize:
-      return fmt::format("{} to {}", exact_size_text(min), exact_size_text(max));
     default:
-      if (max == INT64_MAX) {
-        return fmt::format("{} or more", min);
-      }
-      return min == max ? fmt::format("only {}", min) : fmt::format("{} to {}", min, max);
+      break;
   }
+  if (max == INT64_MAX) {
+    return fmt::format("{} or more", min);
+  }
+  if (type == kSize) {
+    return fmt::format("{} to {}", exact_size_text(min), exact_size_text(max));
+  }
+  return min == max ? fmt::format("only {}", min) : fmt::format("{} to {}", min, max);
 }
 
 std::span<const SettingInfo> settings_table() {
@@ -260,12 +403,14 @@ std::span<const SettingInfo> settings_table() {
 }
 
 const SettingInfo* find_setting(std::string_view name) {
-  const SettingInfo* const info = find_by(&SettingInfo::name, name);
-  return info != nullptr ? info : find_by(&SettingInfo::alias, name);
+  const auto found = std::ranges::find_if(
+      kTable, [&](const SettingInfo& info) { return info.name == name || info.rank_of(name) > 0; });
+  return found == kTable.end() ? nullptr : &*found;
 }
 
 const SettingInfo* find_topic_setting(std::string_view topic_name) {
-  return find_by(&SettingInfo::topic_name, topic_name);
+  const auto found = std::ranges::find(kTable, topic_name, &SettingInfo::topic_name);
+  return topic_name.empty() || found == kTable.end() ? nullptr : &*found;
 }
 
 }  // namespace millrace

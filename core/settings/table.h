@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -14,35 +13,54 @@ enum class SettingType {
   // Numbers.
   kInteger,
   kSize,
+  kRate,  ///< Bytes a second: a size, or a Java double. INT64_MAX stands for all above it.
   kMilliseconds,
   kMicroseconds,
-  // One of two words.
+  // A fraction from 0 to 1.
+  kRatio,
+  // One of a few words.
   kFlag,
   kChoice,
+  kCleanupPolicy,
   // Texts.
-  kDirectory,
+  kDirectories,
   kListener,
   kAdvertisedListener,
   kAddress,
   kCpuList,
 };
 
+constexpr size_t kLogDirsMax = 32;
+
+/// A cleanup policy's place among its choices is a set of these.
+constexpr int64_t kPolicyDeletes = 1;
+constexpr int64_t kPolicyCompacts = 2;
+
+inline constexpr std::string_view kFlagChoices[] = {"false", "true"};
+
+struct SettingAlias {
+  std::string_view name;
+  int64_t scale = 1;  ///< How many of the setting's units make one of the alias's.
+};
+
 /// The one definition of a setting.
 struct SettingInfo {
   Setting setting;
   std::string_view name;
-  std::string_view topic_name;  ///< Empty unless a topic may override it.
-  std::string_view alias;       ///< Another name, which loses if a file has both.
-  int64_t alias_scale = 1;      ///< How many of the setting's units make one of the alias's.
+  std::string_view topic_name;            ///< Empty unless a topic may override it.
+  std::span<const SettingAlias> aliases;  ///< In one file, each loses to the names before it.
   SettingType type;
   std::string_view default_value;
   int64_t min = 0;
   int64_t max = INT32_MAX;
-  std::array<std::string_view, 2> choices{"false", "true"};
+  std::span<const std::string_view> choices = kFlagChoices;
   std::string_view text;
 
-  [[nodiscard]] constexpr bool is_number() const { return type < SettingType::kFlag; }
-  [[nodiscard]] constexpr bool is_text() const { return type > SettingType::kChoice; }
+  [[nodiscard]] constexpr bool is_number() const { return type < SettingType::kRatio; }
+  [[nodiscard]] constexpr bool is_text() const { return type > SettingType::kCleanupPolicy; }
+
+  /// 1 for the first alias, 2 for the second, and 0 for any other name.
+  [[nodiscard]] size_t rank_of(std::string_view spelling) const;
 
   /// The values that it takes, in words: "1 KiB to 1 GiB".
   [[nodiscard]] std::string range_text() const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <optional>
 #include <span>
 
@@ -17,7 +18,6 @@ struct Unit {
   int64_t scale;
 };
 
-constexpr int64_t kTiB = 1024 * kGiB;
 constexpr auto kSizeUnits = std::to_array<Unit>({
     {"", 1},
     {"b", 1},
@@ -87,6 +87,18 @@ Result<int64_t> parse_integer(std::string_view text) {
   }
   return make_error(ErrorCode::kInvalidArgument,
                     "\"{}\" is not a whole number; write it in digits alone", text);
+}
+
+Result<double> parse_real(std::string_view text) {
+  text = trim(text);
+  double value = 0;
+  const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (failure == std::errc{} && end == text.data() + text.size() && std::isfinite(value) &&
+      !std::signbit(value)) {
+    return value;
+  }
+  return make_error(ErrorCode::kInvalidArgument,
+                    "\"{}\" is not a number of 0 or more; write it like 0.5", text);
 }
 
 Result<uint64_t> parse_size(std::string_view text) {

@@ -5,14 +5,20 @@
 #include <string_view>
 #include <vector>
 
+#include "core/base/bytes.h"
 #include "core/base/result.h"
 #include "core/base/time.h"
 
 namespace millrace {
 
+constexpr int64_t kTiB = 1024 * kGiB;
+
 // These ignore case and surrounding spaces, and fail with kInvalidArgument.
 
 Result<int64_t> parse_integer(std::string_view text);
+
+/// `0.5` or `1.0E7`: finite, and not negative.
+Result<double> parse_real(std::string_view text);
 
 /// `65536`, `64k`, `64KiB`, `1.5 GB`. A lone letter and KiB count in 1024s, KB in 1000s.
 /// At most INT64_MAX.

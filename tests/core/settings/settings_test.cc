@@ -51,8 +51,10 @@ TEST(Settings, EveryNumberTakesItsWholeRangeAndNoMore) {
     EXPECT_THAT(settings.set(info.name, std::to_string(info.min)), IsOk());
     EXPECT_THAT(settings.set(info.name, std::to_string(info.max)), IsOk());
     EXPECT_THAT(settings.set(info.name, std::to_string(info.min - 1)), refused("out of range"));
-    EXPECT_THAT(settings.set(info.name, std::to_string(static_cast<uint64_t>(info.max) + 1)),
-                FailsWith(ErrorCode::kInvalidSetting, info.name));
+    if (info.type != SettingType::kRate) {
+      EXPECT_THAT(settings.set(info.name, std::to_string(static_cast<uint64_t>(info.max) + 1)),
+                  FailsWith(ErrorCode::kInvalidSetting, info.name));
+    }
     EXPECT_EQ(settings.number(info.setting), info.max) << "a refusal changes nothing";
   }
 }
@@ -76,8 +78,7 @@ TEST(Settings, ARefusalNamesTheFix) {
   EXPECT_THAT(settings.set("default.replication.factor", "3"), refused("only 1"));
   EXPECT_THAT(settings.set("log.roll.ms", "1500us"), refused("round it"));
   EXPECT_THAT(settings.set("log.roll.hours", "9223372036854775807"), refused("too large"));
-  EXPECT_THAT(settings.set("log.dirs", "/a,/b"), refused("exactly one"));
-  EXPECT_THAT(settings.set("log.dirs", ""), refused("exactly one"));
+  EXPECT_THAT(settings.set("log.dirs", ""), refused("give 1 to 32"));
   EXPECT_THAT(settings.set("log.dirs", "~/data"), refused("whole path"));
   EXPECT_THAT(settings.set("log.dirs", "\"/data\""), refused("unquoted"));
   EXPECT_THAT(settings.set("cpus", "all"), refused("0-3,8"));
@@ -107,7 +108,7 @@ TEST(TopicSettings, OverridesLieOverTheNodes) {
               testing::IsSupersetOf(std::vector<SettingValue>{{"segment.bytes", "2048"},
                                                               {"max.message.bytes", "500"},
                                                               {"durability", "write"},
-                                                              {"retention.ms", "-1"}}));
+                                                              {"segment.jitter.ms", "0"}}));
 }
 
 TEST(TopicSettings, WhatIsDescribedCanBeSetAndWhatWouldBeIgnoredCannot) {
@@ -115,8 +116,7 @@ TEST(TopicSettings, WhatIsDescribedCanBeSetAndWhatWouldBeIgnoredCannot) {
   for (const auto& [name, value] : node.topic_values()) {
     EXPECT_THAT(node.for_topic({{name, value}}), IsOk()) << name;
   }
-  EXPECT_THAT(node.for_topic({{"retention.ms", "1000"}}), refused("or use -1"));
-  EXPECT_THAT(node.for_topic({{"cleanup.policy", "compact"}}), refused("or use delete"));
+  EXPECT_THAT(node.for_topic({{"segment.index.bytes", "1000"}}), refused("or use 10485760"));
   EXPECT_THAT(node.for_topic({{"flush.ms", "1"}}), refused("not supported"));
   EXPECT_THAT(node.for_topic({{"segment.byte", "1m"}}), refused("mean segment.bytes?"));
   EXPECT_THAT(node.for_topic({{"log.roll.ms", "1"}}), refused("mean segment.ms?"));
@@ -153,7 +153,7 @@ TEST(Loading, AFileForKafkaStartsANode) {
   EXPECT_THAT(loaded->ignored,
               ElementsAre("authorizer.class.name", "controller.listener.names",
                           "controller.quorum.bootstrap.servers", "listener.security.protocol.map",
-                          "log.retention.hours", "num.io.threads", "process.roles"));
+                          "num.io.threads", "process.roles"));
 }
 
 TEST(Loading, AListenerIsJudgedByItsProtocolAndNotItsName) {
@@ -186,8 +186,11 @@ TEST(Loading, OverridesBeatTheFileAndMainNamesBeatAliases) {
 
 TEST(SettingsTable, NoSettingIsAlsoListedAsIgnored) {
   for (const SettingInfo& info : settings_table()) {
-    EXPECT_FALSE(is_idle_kafka_setting(info.name) || is_idle_kafka_setting(info.alias))
-        << info.name;
+    EXPECT_FALSE(is_idle_kafka_setting(info.name)) << info.name;
+    EXPECT_FALSE(is_unsupported_topic_setting(info.topic_name)) << info.name;
+    for (const SettingAlias& alias : info.aliases) {
+      EXPECT_FALSE(is_idle_kafka_setting(alias.name)) << alias.name;
+    }
     EXPECT_EQ(find_setting(info.name), &info);
   }
 }

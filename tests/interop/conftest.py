@@ -1,33 +1,10 @@
 import itertools
 import os
-import subprocess
-import sys
-import tempfile
 from pathlib import Path
 
+import kafka
 import pytest
-
-pytest.register_assert_rewrite("clients", "node")
-
-from node import Node  # noqa: E402
-
-ROOT = Path(__file__).resolve().parents[2]
-
-
-def pytest_addoption(parser):
-    parser.addoption("--millrace", default=ROOT / "build/millrace", help="the program to test")
-
-
-@pytest.fixture(scope="session")
-def program(request):
-    return Path(request.config.getoption("--millrace")).resolve(strict=True)
-
-
-@pytest.fixture
-def directory():
-    # /tmp may be a tmpfs, which may refuse direct I/O.
-    with tempfile.TemporaryDirectory(prefix="millrace-test-", dir="/var/tmp") as path:
-        yield Path(path)
+from node import Node
 
 
 @pytest.fixture
@@ -58,5 +35,4 @@ def lines():
 
 @pytest.fixture(scope="session")
 def classpath():
-    command = [sys.executable, ROOT / "bench/peers/kafka.py", "classpath"]
-    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.strip()
+    return kafka.classpath()

@@ -1,5 +1,6 @@
-"""Runs the real program, on ports that it picks itself."""
+"""Runs the real program, on loopback."""
 
+import os
 import re
 import signal
 import subprocess
@@ -22,8 +23,11 @@ def wait_until(condition, describe):
 class Node:
     """One data directory, and the process that serves it, if there is one."""
 
-    def __init__(self, program, directory):
+    def __init__(self, program, directory, port=0, launcher=()):
+        """`launcher` is a command that prepares the process and then becomes the program."""
         self.program = program
+        self.port = port
+        self.launcher = launcher
         self.data_dir = directory / "data"
         self.log_path = directory / "millrace.log"
         self.process = None
@@ -33,14 +37,18 @@ class Node:
         """Later arguments override these. The small journal wraps, and is quick to lay out."""
         return [
             *(self.program, "serve", "--data-dir", self.data_dir, "--shards", "2"),
-            *("--listen", "127.0.0.1:0", "--metrics", "127.0.0.1:0"),
+            *("--listen", f"127.0.0.1:{self.port}", "--metrics", "127.0.0.1:0"),
             *("--set", "num.partitions=16", "--set", "journal.bytes=8MiB"),
             *arguments,
         ]
 
-    def start(self, *arguments, **process_options):
+    def launch(self, *arguments, **process_options):
+        command = [*self.launcher, *self.command(*arguments)]
         with self.log_path.open("wb") as log:
-            self.process = subprocess.Popen(self.command(*arguments), stderr=log, **process_options)
+            self.process = subprocess.Popen(command, stderr=log, **process_options)
+
+    def start(self, *arguments, **process_options):
+        self.launch(*arguments, **process_options)
         self.address = wait_until(self._ready_address, self.log)
 
     def _ready_address(self):
@@ -55,6 +63,12 @@ class Node:
         self.process.send_signal(signal_number)
         assert self.process.wait(TIMEOUT_S) == 0, self.log()
         self.process = None
+
+    def freeze(self):
+        """Returns when every thread has stopped."""
+        self.process.send_signal(signal.SIGSTOP)
+        assert self.process.returncode is None, self.log()
+        os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
     def kill(self):
         self.process.kill()

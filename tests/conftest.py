@@ -1,0 +1,24 @@
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("clients", "node", "rdkafka")
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--millrace", default=ROOT / "build/millrace", help="the program to test")
+
+
+@pytest.fixture(scope="session")
+def program(request):
+    return Path(request.config.getoption("--millrace")).resolve(strict=True)
+
+
+@pytest.fixture
+def directory():
+    # /tmp may be a tmpfs, which may refuse direct I/O.
+    with tempfile.TemporaryDirectory(prefix="millrace-test-", dir="/var/tmp") as path:
+        yield Path(path)

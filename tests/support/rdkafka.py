@@ -1,0 +1,113 @@
+"""librdkafka, through its Python binding. A partition is a (topic, number) pair."""
+
+import contextlib
+import time
+
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition
+from confluent_kafka.admin import (
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    NewTopic,
+    OffsetSpec,
+)
+from node import TIMEOUT_S
+
+
+def client_settings(node):
+    """Quiet, and quick to come back to a node that has restarted."""
+    return {
+        "bootstrap.servers": node.address,
+        "log_level": 2,
+        "reconnect.backoff.ms": 20,
+        "reconnect.backoff.max.ms": 100,
+        "retry.backoff.ms": 20,
+        "retry.backoff.max.ms": 100,
+    }
+
+
+def producer(node, settings=None):
+    return Producer(client_settings(node) | {"message.max.bytes": 1 << 20} | (settings or {}))
+
+
+@contextlib.contextmanager
+def consumer(node, partitions, settings=None):
+    """Reads `partitions` from their start. It joins no group, though the binding wants a name."""
+    ours = {
+        "group.id": "unused",
+        "enable.auto.commit": False,
+        "auto.offset.reset": "earliest",
+        "check.crcs": True,
+        "fetch.wait.max.ms": 10,
+        "fetch.error.backoff.ms": 20,
+        "fetch.queue.backoff.ms": 10,
+    }
+    client = Consumer(client_settings(node) | ours | (settings or {}))
+    try:
+        client.assign([TopicPartition(*partition, OFFSET_BEGINNING) for partition in partitions])
+        yield client
+    finally:
+        client.close()
+
+
+def read_all(node, partitions):
+    """Yields every message up to the end of each partition."""
+    unfinished = set(partitions)
+    deadline = time.monotonic() + TIMEOUT_S
+    with consumer(node, partitions, {"enable.partition.eof": True}) as client:
+        while unfinished:
+            assert time.monotonic() < deadline, f"cannot read {sorted(unfinished)[:10]}"
+            for message in client.consume(1000, 0.02):
+                if not message.error():
+                    yield message
+                elif message.error().code() == KafkaError._PARTITION_EOF:
+                    unfinished.discard((message.topic(), message.partition()))
+                else:
+                    raise AssertionError(f"{message.topic()}: {message.error()}")
+
+
+def _results(futures):
+    return {name: future.result(TIMEOUT_S) for name, future in futures.items()}
+
+
+class Admin:
+    """Calls that wait for their answer, and raise if it is an error."""
+
+    def __init__(self, node):
+        self._client = AdminClient(client_settings(node))
+
+    def create(self, topic, count=1, settings=None):
+        """Returns its partitions."""
+        config = {name: str(value) for name, value in (settings or {}).items()}
+        new = NewTopic(topic, count, config=config)
+        _results(self._client.create_topics([new], request_timeout=TIMEOUT_S))
+        return [(topic, number) for number in range(count)]
+
+    def alter(self, topic, settings):
+        entries = [
+            ConfigEntry(name, str(value), incremental_operation=AlterConfigOpType.SET)
+            for name, value in settings.items()
+        ]
+        resource = ConfigResource("topic", topic, incremental_configs=entries)
+        _results(self._client.incremental_alter_configs([resource]))
+
+    def delete(self, topic):
+        _results(self._client.delete_topics([topic]))
+
+    def delete_records(self, partition, below):
+        _results(self._client.delete_records([TopicPartition(*partition, below)]))
+
+    def starts(self, partitions):
+        return self._offsets(partitions, OffsetSpec.earliest(), TIMEOUT_S)
+
+    def ends(self, partitions, timeout_s=TIMEOUT_S):
+        return self._offsets(partitions, OffsetSpec.latest(), timeout_s)
+
+    def _offsets(self, partitions, which, timeout_s):
+        wanted = {TopicPartition(*partition): which for partition in partitions}
+        found = _results(self._client.list_offsets(wanted, request_timeout=timeout_s))
+        return {(name.topic, name.partition): answer.offset for name, answer in found.items()}
+
+    def metadata(self):
+        return self._client.list_topics(timeout=TIMEOUT_S)

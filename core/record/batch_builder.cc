@@ -1,20 +1,13 @@
 #include "core/record/batch_builder.h"
 
 #include <algorithm>
-#include <bit>
+#include <iterator>
 
-#include "core/record/codec.h"
+#include "core/record/compressor.h"
+#include "core/record/record_fields.h"
 
 namespace millrace {
 namespace {
-
-uint64_t zigzag(int64_t value) {
-  return (static_cast<uint64_t>(value) << 1) ^ static_cast<uint64_t>(value >> 63);
-}
-
-int64_t varint_size(int64_t value) {
-  return static_cast<int64_t>(std::bit_width(zigzag(value) | 1) + 6) / 7;
-}
 
 int64_t field_size(BatchBuilder::Field field) {
   return field ? varint_size(std::ssize(*field)) + std::ssize(*field) : varint_size(-1);
@@ -27,8 +20,7 @@ void BatchBuilder::add(const Record& record) {
     base_timestamp_ = record.timestamp;
   }
   max_timestamp_ = std::max(max_timestamp_, record.timestamp);
-  const auto time_delta = static_cast<int64_t>(static_cast<uint64_t>(record.timestamp.value) -
-                                               static_cast<uint64_t>(base_timestamp_.value));
+  const int64_t time_delta = delta_from(base_timestamp_.value, record.timestamp.value);
 
   int64_t length = 1 + varint_size(time_delta) + varint_size(record_count_) +
                    field_size(record.key) + field_size(record.value) +
@@ -60,7 +52,7 @@ MutableBytes BatchBuilder::finish(Codec codec) {
   MR_ASSERT(record_count_ > 0 && plain_.size() <= INT32_MAX);
   if (codec != Codec::kNone) {
     compressed_.resize(kBatchHeaderBytes);
-    compress(codec, Bytes(plain_).subspan(kBatchHeaderBytes), compressed_);
+    Compressor::create(codec)->add(Bytes(plain_).subspan(kBatchHeaderBytes), {}, compressed_);
   }
   const MutableBytes batch = codec == Codec::kNone ? plain_ : compressed_;
   fill_header(batch, codec);
@@ -75,11 +67,7 @@ void BatchBuilder::clear() {
 }
 
 void BatchBuilder::put_varint(int64_t value) {
-  uint64_t bits = zigzag(value);
-  for (; bits >= 0x80; bits >>= 7) {
-    plain_.push_back(static_cast<std::byte>(bits | 0x80));
-  }
-  plain_.push_back(static_cast<std::byte>(bits));
+  write_varint(value, std::back_inserter(plain_));
 }
 
 void BatchBuilder::put_field(Field field) {

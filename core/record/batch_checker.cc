@@ -165,8 +165,7 @@ struct BatchChecker::State {
   BufferPool& buffers;
   Semaphore inflations;
   size_t inflated_since_yield = 0;  ///< Over all batches, so that many small ones yield too.
-  std::array<std::vector<std::unique_ptr<Decompressor>>, static_cast<size_t>(Codec::kZstd) + 1>
-      idle;
+  std::array<std::vector<std::unique_ptr<Decompressor>>, kCodecCount> idle;
 };
 
 BatchChecker::BatchChecker(Scheduler& scheduler, BufferPool& buffers)
@@ -195,12 +194,12 @@ Task<Result<void>> BatchChecker::check(MutableBytes batch, const BatchRules& rul
 Task<Result<TimedOffset>> BatchChecker::find_time(Bytes batch, Timestamp time) {
   MR_CO_TRY(check_framing(batch, SIZE_MAX));
   const BatchHeader header(batch);
-  if (header.has_log_append_time()) {  // Which stands for the time of every record.
-    const TimedOffset first{header.base_offset(), header.max_timestamp()};
-    co_return first.timestamp >= time ? first : TimedOffset{};
+  const bool appended = header.has_log_append_time();  // Which stands for every record's time.
+  if (header.record_count() == 0 || (appended && header.max_timestamp() < time)) {
+    co_return TimedOffset{};
   }
 
-  RecordWalker walker(header.base_timestamp(), time);
+  RecordWalker walker(header.base_timestamp(), appended ? Timestamp{INT64_MIN} : time);
   if (header.codec() == Codec::kNone) {
     MR_CO_TRY(walker.feed(batch.subspan(kBatchHeaderBytes)));
   } else {
@@ -210,6 +209,7 @@ Task<Result<TimedOffset>> BatchChecker::find_time(Bytes batch, Timestamp time) {
   TimedOffset match = walker.summary().match;
   if (match.offset != kNoOffset) {
     match.offset = header.base_offset() + match.offset.value;
+    match.timestamp = appended ? header.max_timestamp() : match.timestamp;
   }
   co_return match;
 }

@@ -10,6 +10,7 @@
 namespace millrace {
 
 enum class Codec : uint8_t { kNone, kGzip, kSnappy, kLz4, kZstd };
+constexpr size_t kCodecCount = static_cast<size_t>(Codec::kZstd) + 1;
 
 /// Where the fields of a version 2 record batch start.
 namespace batch_field {
@@ -27,6 +28,14 @@ constexpr size_t kProducerEpoch = 51;
 constexpr size_t kBaseSequence = 53;
 constexpr size_t kRecordCount = 57;
 }  // namespace batch_field
+
+namespace batch_attribute {
+constexpr uint16_t kCodec = 0x07;
+constexpr uint16_t kLogAppendTime = 0x08;
+constexpr uint16_t kTransactional = 0x10;
+constexpr uint16_t kControl = 0x20;
+constexpr uint16_t kDeleteHorizon = 0x40;  ///< The base timestamp is when tombstones may go.
+}  // namespace batch_attribute
 
 constexpr size_t kBatchHeaderBytes = 61;
 constexpr int8_t kBatchMagic = 2;
@@ -51,12 +60,15 @@ class BatchHeader {
   }
   [[nodiscard]] int8_t magic() const { return get<int8_t>(batch_field::kMagic); }
   [[nodiscard]] uint32_t crc() const { return get<uint32_t>(batch_field::kCrc); }
+  [[nodiscard]] uint16_t attributes() const { return get<uint16_t>(batch_field::kAttributes); }
   /// May be none of the enumerators.
-  [[nodiscard]] Codec codec() const { return static_cast<Codec>(attributes() & 0x07); }
-  [[nodiscard]] bool has_log_append_time() const { return (attributes() & 0x08) != 0; }
-  [[nodiscard]] bool is_transactional() const { return (attributes() & 0x10) != 0; }
-  [[nodiscard]] bool is_control() const { return (attributes() & 0x20) != 0; }
-  [[nodiscard]] bool has_delete_horizon() const { return (attributes() & 0x40) != 0; }
+  [[nodiscard]] Codec codec() const {
+    return static_cast<Codec>(attributes() & batch_attribute::kCodec);
+  }
+  [[nodiscard]] bool has_log_append_time() const { return has(batch_attribute::kLogAppendTime); }
+  [[nodiscard]] bool is_transactional() const { return has(batch_attribute::kTransactional); }
+  [[nodiscard]] bool is_control() const { return has(batch_attribute::kControl); }
+  [[nodiscard]] bool has_delete_horizon() const { return has(batch_attribute::kDeleteHorizon); }
   [[nodiscard]] int32_t last_offset_delta() const {
     return get<int32_t>(batch_field::kLastOffsetDelta);
   }
@@ -72,7 +84,7 @@ class BatchHeader {
   [[nodiscard]] int32_t record_count() const { return get<int32_t>(batch_field::kRecordCount); }
 
  private:
-  [[nodiscard]] uint16_t attributes() const { return get<uint16_t>(batch_field::kAttributes); }
+  [[nodiscard]] bool has(uint16_t flag) const { return (attributes() & flag) != 0; }
 
   template <class T>
   [[nodiscard]] T get(size_t field) const {

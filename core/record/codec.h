@@ -1,9 +1,7 @@
 #pragma once
 
 #include <string_view>
-#include <vector>
 
-#include "core/base/bytes.h"
 #include "core/base/result.h"
 #include "core/record/batch_header.h"
 
@@ -12,8 +10,5 @@ namespace millrace {
 /// As Kafka's `compression.type` spells them: none, gzip, snappy, lz4, zstd.
 std::string_view codec_name(Codec codec);
 Result<Codec> parse_codec(std::string_view name);
-
-/// Adds `input` to the end of `output`, framed as Kafka's clients expect, at the default level.
-void compress(Codec codec, Bytes input, std::vector<std::byte>& output);
 
 }  // namespace millrace

@@ -239,7 +239,9 @@ std::unique_ptr<Decompressor> Decompressor::create(Codec codec, BufferPool& buff
   }
 }
 
-void Decompressor::start(Bytes input, size_t output_bytes_max) {
+void Decompressor::start(Bytes input, size_t output_bytes_max, size_t piece_bytes_max) {
+  MR_ASSERT(piece_bytes_max > 0 && piece_bytes_max <= kPieceBytesMax);
+  piece_bytes_max_ = piece_bytes_max;
   input_ = input;
   output_ = {};
   output_bytes_ = 0;
@@ -260,7 +262,7 @@ Result<Bytes> Decompressor::next() {
       return too_large();
     }
   }
-  const Bytes piece = output_.first(std::min(output_.size(), kPieceBytesMax));
+  const Bytes piece = output_.first(std::min(output_.size(), piece_bytes_max_));
   output_ = output_.subspan(piece.size());
   return piece;
 }
@@ -284,7 +286,7 @@ MutableBytes Decompressor::window() {
   if (memory_.empty()) {
     memory_ = buffers_.allocate(kPieceBytesMax);
   }
-  return memory_.bytes();
+  return memory_.bytes().first(piece_bytes_max_);
 }
 
 Error Decompressor::damaged(std::string_view cause) const {

@@ -22,8 +22,9 @@ class Decompressor {
   Decompressor& operator=(const Decompressor&) = delete;
   virtual ~Decompressor() = default;
 
-  /// `input` must live until stop().
-  void start(Bytes input, size_t output_bytes_max);
+  /// `input` must live until stop(). Smaller pieces make each step shorter, as far as the blocks of
+  /// the stream allow.
+  void start(Bytes input, size_t output_bytes_max, size_t piece_bytes_max = kPieceBytesMax);
 
   /// The next piece, which is good until the next call. Empty at the end.
   ///
@@ -60,6 +61,7 @@ class Decompressor {
   Bytes output_;  ///< Inflated, and not handed out yet.
   size_t output_bytes_ = 0;
   size_t output_bytes_max_ = 0;
+  size_t piece_bytes_max_ = kPieceBytesMax;
 };
 
 }  // namespace millrace

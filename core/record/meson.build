@@ -1,9 +1,13 @@
 core_sources += files(
   'batch_builder.cc',
   'batch_checker.cc',
+  'batch_rewriter.cc',
   'codec.cc',
+  'compressor.cc',
   'decompressor.cc',
+  'record_reader.cc',
   'record_walker.cc',
+  'stored_record.cc',
 )
 core_libraries += [
   dependency('liblz4'),

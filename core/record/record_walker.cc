@@ -1,82 +1,20 @@
 #include "core/record/record_walker.h"
 
 #include <algorithm>
-#include <bit>
 #include <utility>
+
+#include "core/record/record_fields.h"
 
 namespace millrace {
 namespace {
 
-constexpr int kVarintBytesMax = 5;
-constexpr int kVarlongBytesMax = 10;
 constexpr int64_t kNull = -1;
-constexpr uint64_t kNullBits = 1;
-
-int64_t unzigzag(uint64_t bits) {
-  return static_cast<int64_t>((bits >> 1) ^ -(bits & 1));
-}
-
-/// Reads from memory that may end too soon. Every method returns false if it cannot. Numbers stay
-/// in zigzag form, where an odd one is negative and an even one is twice its value.
-struct Cursor {
-  const std::byte* at;
-  const std::byte* end;
-
-  template <int BytesMax = kVarintBytesMax>
-  [[gnu::always_inline]] bool read(uint64_t& bits) {
-    if (at == end) [[unlikely]] {
-      return false;
-    }
-    uint64_t byte = bits = static_cast<uint64_t>(*at++);
-#pragma GCC unroll 10
-    for (int index = 1; index < BytesMax; ++index) {
-      if (byte < 0x80) {
-        return true;
-      }
-      if (at == end) [[unlikely]] {
-        return false;
-      }
-      byte = static_cast<uint64_t>(*at++);
-      bits += (byte - 1) << (7 * index);  // The 1 cancels the top bit of the byte before.
-    }
-    return byte < 0x80;
-  }
-
-  [[gnu::always_inline]] bool skip(uint64_t length_bits) {
-    // The rotation halves an even number, and makes an odd one huge.
-    const uint64_t length = std::rotr(length_bits, 1);
-    if (length > static_cast<uint64_t>(end - at)) [[unlikely]] {
-      return false;
-    }
-    at += length;
-    return true;
-  }
-
-  [[gnu::always_inline]] bool skip_nullable() {
-    uint64_t bits = 0;
-    return read(bits) && (bits == kNullBits || skip(bits));
-  }
-
-  [[gnu::always_inline]] bool skip_headers() {
-    uint64_t count_bits = 0;
-    if (!read(count_bits)) [[unlikely]] {
-      return false;
-    }
-    uint64_t key_bits = 0;
-    while (count_bits >= 2 && read(key_bits) && skip(key_bits) && skip_nullable()) {
-      count_bits -= 2;
-    }
-    return count_bits == 0;
-  }
-};
 
 }  // namespace
 
 inline void RecordWalker::count_record(RecordSummary& summary, int64_t time_delta,
                                        int64_t offset_delta) const {
-  // The sum wraps, as it will in a consumer.
-  const Timestamp time{static_cast<int64_t>(static_cast<uint64_t>(base_time_.value) +
-                                            static_cast<uint64_t>(time_delta))};
+  const Timestamp time{add_delta(base_time_.value, time_delta)};
   if (time.value >= wanted_time_.value && summary.match.offset == kNoOffset) [[unlikely]] {
     summary.match = {Offset{offset_delta}, time};
   }
@@ -125,7 +63,7 @@ Bytes RecordWalker::take_whole_records(Bytes piece) {
   const std::byte* next = piece.data();
   const std::byte* const end = next + piece.size();
   while (true) {
-    Cursor cursor{next, end};
+    RecordCursor cursor{next, end};
     uint64_t length_bits = 0;
     if (!cursor.read(length_bits) || length_bits == 0) {
       break;

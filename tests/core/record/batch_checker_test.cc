@@ -9,6 +9,7 @@
 
 #include "core/record/batch_builder.h"
 #include "core/record/codec.h"
+#include "core/record/compressor.h"
 #include "core/runtime/gate.h"
 #include "tests/support/coroutine_test.h"
 
@@ -51,7 +52,7 @@ Batch with_body(Batch batch, std::string_view body) {
 
 std::string compressed(Codec codec, std::string_view plain) {
   Batch output;
-  compress(codec, as_bytes(plain), output);
+  Compressor::create(codec)->add(as_bytes(plain), {}, output);
   return std::string(as_text(output));
 }
 

@@ -24,7 +24,7 @@ struct Flag {
   Setting setting;
 };
 
-constexpr auto kFlags = std::to_array<Flag>({
+constexpr auto kServeFlags = std::to_array<Flag>({
     {"--data-dir", "DIR", Setting::kLogDirs},
     {"--listen", "HOST:PORT", Setting::kListeners},
     {"--advertise", "HOST:PORT", Setting::kAdvertisedListeners},
@@ -39,7 +39,7 @@ constexpr auto kFlags = std::to_array<Flag>({
 struct ServeArguments {
   std::optional<std::string> config;
   std::vector<std::string> assignments;
-  std::array<std::optional<std::string>, kFlags.size()> flags;
+  std::array<std::optional<std::string>, kServeFlags.size()> flags;
 };
 
 Result<LoadedSettings> settings_from(const ServeArguments& arguments) {
@@ -56,9 +56,9 @@ Result<LoadedSettings> settings_from(const ServeArguments& arguments) {
     MR_TRY(property);
     overrides.push_back(std::move(*property));
   }
-  for (size_t index = 0; index < kFlags.size(); ++index) {
+  for (size_t index = 0; index < kServeFlags.size(); ++index) {
     if (const std::optional<std::string>& value = arguments.flags[index]) {
-      overrides.push_back({std::string(setting_info(kFlags[index].setting).name), *value});
+      overrides.push_back({std::string(setting_info(kServeFlags[index].setting).name), *value});
     }
   }
   return load_settings(*file, overrides);
@@ -84,13 +84,13 @@ void add_serve_command(CLI::App& app, int& exit_code) {
   command.add_option("--set", arguments->assignments, "Any setting below. Overrides the file.")
       ->type_name("KEY=VALUE")
       ->allow_extra_args(false);
-  for (size_t index = 0; index < kFlags.size(); ++index) {
-    const SettingInfo& info = setting_info(kFlags[index].setting);
+  for (size_t index = 0; index < kServeFlags.size(); ++index) {
+    const SettingInfo& info = setting_info(kServeFlags[index].setting);
     const bool repeats = info.type == SettingType::kDirectories;
     CLI::Option& option = *command.add_option(
-        kFlags[index].name, arguments->flags[index],
+        kServeFlags[index].name, arguments->flags[index],
         fmt::format("Sets {}. {}{}", info.name, info.text, repeats ? " Repeat it for more." : ""));
-    option.type_name(kFlags[index].value_name)->take_last();
+    option.type_name(kServeFlags[index].value_name)->take_last();
     if (repeats) {
       option.join(',');
     }

@@ -10,7 +10,7 @@ namespace {
 using protocol::FetchRequest;
 using protocol::FetchResponse;
 
-constexpr int16_t kFirstVersionWithStorageError = 6;
+constexpr int16_t kFirstFetchWithStorageError = 6;
 constexpr std::chrono::milliseconds kWaitMax = std::chrono::minutes(10);
 
 size_t at_least_zero(int32_t bytes) {
@@ -111,7 +111,7 @@ class Fetch final : public ExchangeOf<FetchRequest> {
       return;
     }
     const KafkaError error = partition_error(read.error->code);
-    answer.error = version() < kFirstVersionWithStorageError ? without_storage_error(error) : error;
+    answer.error = version() < kFirstFetchWithStorageError ? without_storage_error(error) : error;
   }
 
   FetchResponse response_;

@@ -8,7 +8,6 @@ namespace millrace {
 namespace {
 
 using protocol::MetadataRequest;
-using protocol::MetadataResponse;
 
 constexpr int16_t kFirstVersionWithNullNames = 12;
 

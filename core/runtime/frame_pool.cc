@@ -16,7 +16,7 @@ constexpr bool kRecycle = !__has_feature(address_sanitizer);
 constexpr bool kRecycle = true;
 #endif
 
-constexpr size_t kStepBytes = 128;
+constexpr size_t kFrameStepBytes = 128;
 constexpr size_t kSizeClasses = kRecycle ? 32 : 0;
 constexpr size_t kKeptPerClassMax = 2048;
 
@@ -55,16 +55,16 @@ thread_local std::array<FreeFrames, kSizeClasses> free_frames;
 }  // namespace
 
 void* PooledFrame::operator new(size_t bytes) {
-  const size_t size_class = bytes / kStepBytes;
+  const size_t size_class = bytes / kFrameStepBytes;
   if (size_class >= free_frames.size()) {
     return ::operator new(bytes);
   }
   FreeFrames& frames = free_frames[size_class];
-  return frames.count() > 0 ? frames.pop() : ::operator new((size_class + 1) * kStepBytes);
+  return frames.count() > 0 ? frames.pop() : ::operator new((size_class + 1) * kFrameStepBytes);
 }
 
 void PooledFrame::operator delete(void* frame, size_t bytes) {
-  const size_t size_class = bytes / kStepBytes;
+  const size_t size_class = bytes / kFrameStepBytes;
   if (size_class < free_frames.size() && free_frames[size_class].count() < kKeptPerClassMax) {
     free_frames[size_class].push(frame);
   } else {

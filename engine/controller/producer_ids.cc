@@ -6,8 +6,8 @@ namespace millrace {
 namespace {
 
 constexpr std::string_view kKey = "/producer_ids";
-constexpr std::string_view kMagic = "MRPI";
-constexpr uint16_t kVersion = 1;
+constexpr std::string_view kProducerIdsMagic = "MRPI";
+constexpr uint16_t kProducerIdsVersion = 1;
 constexpr int64_t kBlockIds = 1000;
 
 }  // namespace
@@ -27,7 +27,7 @@ Task<Result<void>> ProducerIds::reserve_block() {
   int64_t start = 0;
   const auto entry = co_await store_.get(change.key);
   if (entry) {
-    auto reader = BinaryReader::open(entry->value, kMagic, kVersion);
+    auto reader = BinaryReader::open(entry->value, kProducerIdsMagic, kProducerIdsVersion);
     MR_CO_TRY(reader);
     start = reader->get<int64_t>();
     change.expected_version = entry->version;
@@ -35,7 +35,7 @@ Task<Result<void>> ProducerIds::reserve_block() {
     co_return entry.error();
   }
 
-  BinaryWriter writer(kMagic, kVersion);
+  BinaryWriter writer(kProducerIdsMagic, kProducerIdsVersion);
   writer.put(start + kBlockIds);
   change.value = std::move(writer).finish();
   MR_CO_TRY(co_await store_.commit(std::move(changes)));

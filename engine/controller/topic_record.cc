@@ -5,13 +5,13 @@
 namespace millrace {
 namespace {
 
-constexpr std::string_view kMagic = "MRTP";
-constexpr uint16_t kVersion = 1;
+constexpr std::string_view kTopicMagic = "MRTP";
+constexpr uint16_t kTopicVersion = 1;
 
 }  // namespace
 
 std::string TopicRecord::encode() const {
-  BinaryWriter writer(kMagic, kVersion);
+  BinaryWriter writer(kTopicMagic, kTopicVersion);
   writer.put(id.high);
   writer.put(id.low);
   writer.put(partition_count);
@@ -23,7 +23,7 @@ std::string TopicRecord::encode() const {
 }
 
 Result<TopicRecord> TopicRecord::decode(std::string_view value) {
-  auto reader = BinaryReader::open(value, kMagic, kVersion);
+  auto reader = BinaryReader::open(value, kTopicMagic, kTopicVersion);
   MR_TRY(reader);
   TopicRecord record{.id = {.high = reader->get<uint64_t>(), .low = reader->get<uint64_t>()},
                      .partition_count = reader->get<int32_t>()};

@@ -8,8 +8,8 @@
 namespace millrace {
 namespace {
 
-constexpr uint32_t kMagic = 0x4d524a47;  // "MRJG"
-constexpr uint32_t kVersion = 1;
+constexpr uint32_t kGroupMagic = 0x4d524a47;  // "MRJG"
+constexpr uint32_t kGroupVersion = 1;
 
 constexpr size_t kCrcAt = 4;
 constexpr size_t kVersionAt = 8;  // The checksum covers this and all that follows.
@@ -53,8 +53,8 @@ JournalEntry decode_entry(const std::byte* source) {
 
 void seal_group(const GroupHeader& header, MutableBytes group) {
   std::byte* const data = group.data();
-  store_big_endian(data, kMagic);
-  store_big_endian(data + kVersionAt, kVersion);
+  store_big_endian(data, kGroupMagic);
+  store_big_endian(data + kVersionAt, kGroupVersion);
   store_big_endian(data + kSizeAt, header.size);
   store_big_endian(data + kStampAt, header.stamp);
   store_big_endian(data + kSequenceAt, header.sequence);
@@ -72,8 +72,8 @@ std::optional<GroupHeader> peek_group(Bytes block, uint64_t stamp) {
                            .stamp = load_big_endian<uint64_t>(data + kStampAt),
                            .sequence = load_big_endian<uint64_t>(data + kSequenceAt),
                            .synced_sequence = load_big_endian<uint64_t>(data + kSyncedSequenceAt)};
-  if (load_big_endian<uint32_t>(data) != kMagic ||
-      load_big_endian<uint32_t>(data + kVersionAt) != kVersion || header.stamp != stamp ||
+  if (load_big_endian<uint32_t>(data) != kGroupMagic ||
+      load_big_endian<uint32_t>(data + kVersionAt) != kGroupVersion || header.stamp != stamp ||
       header.size < kGroupHeaderBytes || header.size > kGroupBytesMax) {
     return std::nullopt;
   }

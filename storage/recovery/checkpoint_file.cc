@@ -8,8 +8,9 @@
 namespace millrace {
 namespace {
 
-constexpr std::string_view kMagic = "MRCP";
-constexpr uint16_t kVersion = 1;  // Also stands for the format of the journal that it names.
+constexpr std::string_view kCheckpointMagic = "MRCP";
+constexpr uint16_t kCheckpointVersion =
+    1;  // Also stands for the format of the journal that it names.
 
 // Each of these lists its fields once, in the order of the file, for writing and for reading.
 
@@ -67,7 +68,7 @@ std::string CheckpointName::path(std::string_view directory) const {
 }
 
 CheckpointEncoder::CheckpointEncoder(const JournalState& journal, bool clean)
-    : writer_(kMagic, kVersion) {
+    : writer_(kCheckpointMagic, kCheckpointVersion) {
   journal_fields(writing(writer_), journal);
   writer_.put<uint8_t>(clean);
 }
@@ -82,7 +83,7 @@ void CheckpointEncoder::add(const ReplicaId& id, const RecoveryPoint& point) {
 }
 
 Result<Checkpoint> decode_checkpoint(std::string_view file) {
-  auto reader = BinaryReader::open(file, kMagic, kVersion);
+  auto reader = BinaryReader::open(file, kCheckpointMagic, kCheckpointVersion);
   MR_TRY(reader);
   Checkpoint checkpoint;
   journal_fields(reading(*reader), checkpoint.journal);

@@ -16,11 +16,11 @@ using testing::ElementsAre;
 using testing::FieldsAre;
 using testing::IsEmpty;
 
-constexpr ReplicaId kReplica{.topic = {1, 2}, .partition = {3}, .incarnation = 4};
+constexpr ReplicaId kJournaled{.topic = {1, 2}, .partition = {3}, .incarnation = 4};
 
 TEST(JournalFormat, AGroupHasTheDocumentedLayout) {
   std::vector<std::byte> group(kBlockBytes, std::byte{'x'});
-  encode_entry({kReplica, Offset{5}, 6, 2}, &group[kGroupHeaderBytes]);
+  encode_entry({kJournaled, Offset{5}, 6, 2}, &group[kGroupHeaderBytes]);
   seal_group({.size = 82, .stamp = 7, .sequence = 9, .synced_sequence = 8}, group);
 
   const auto u32 = [](char low) { return std::string(3, '\0') + low; };
@@ -31,13 +31,13 @@ TEST(JournalFormat, AGroupHasTheDocumentedLayout) {
   EXPECT_EQ(load_big_endian<uint32_t>(&group[4]), crc32c(as_bytes(covered)));
   EXPECT_EQ(as_text(group).substr(8), covered + std::string(kBlockBytes - 82, '\0'));
   EXPECT_THAT(peek_group(group, 7), testing::Optional(FieldsAre(82, 7, 9, 8)));
-  EXPECT_THAT(decode_entry(&group[kGroupHeaderBytes]), FieldsAre(kReplica, Offset{5}, 6, 2));
+  EXPECT_THAT(decode_entry(&group[kGroupHeaderBytes]), FieldsAre(kJournaled, Offset{5}, 6, 2));
 }
 
 TEST(JournalFormat, EntriesMustFillTheirGroupExactly) {
   for (const uint32_t claimed : {1U, 2U, 3U, UINT32_MAX}) {
     std::vector<std::byte> group(kBlockBytes);
-    encode_entry({kReplica, Offset{0}, 0, claimed}, &group[kGroupHeaderBytes]);
+    encode_entry({kJournaled, Offset{0}, 0, claimed}, &group[kGroupHeaderBytes]);
     seal_group({.size = 82}, group);
     EXPECT_EQ(group_is_intact(Bytes(group).first(82)), claimed == 2) << claimed;
   }
@@ -58,7 +58,7 @@ class Journalling : public testing::Test {
   }
 
   /// A group of one entry.
-  Task<Result<void>> commit(const std::string& text, Sync sync, JournalEntry entry = {kReplica}) {
+  Task<Result<void>> commit(const std::string& text, Sync sync, JournalEntry entry = {kJournaled}) {
     const size_t size = kGroupHeaderBytes + kEntryHeaderBytes + text.size();
     Buffer group = shard.buffers.allocate(size);
     entry.size = static_cast<uint32_t>(text.size());
@@ -67,7 +67,7 @@ class Journalling : public testing::Test {
     return journal->commit(std::move(group), size, sync);
   }
 
-  void write(const std::string& text, Sync sync = Sync::kYes, JournalEntry entry = {kReplica}) {
+  void write(const std::string& text, Sync sync = Sync::kYes, JournalEntry entry = {kJournaled}) {
     EXPECT_THAT(node.runtime.block_on(commit(text, sync, entry)), IsOk());
   }
 
@@ -98,7 +98,7 @@ class Journalling : public testing::Test {
   size_t starts = 0;
   std::optional<Journal> journal;
   JournalState state;
-  ReplayTargets targets{{kReplica, {.directory = "/t-3"}}};
+  ReplayTargets targets{{kJournaled, {.directory = "/t-3"}}};
 };
 
 TEST_F(Journalling, LapAfterLapReplayYieldsExactlyTheGroupsSinceTheMark) {
@@ -179,14 +179,15 @@ TEST_F(Journalling, CommitsFinishInOrderAndNoneSucceedsAfterAFailure) {
 }
 
 TEST_F(Journalling, ReplayDurablyCopiesExactBytesOfLivingReplicasAndCanBeRepeated) {
-  ASSERT_THAT(node.runtime.block_on(create_partition(shard.disk, "/t-3", kReplica.topic)), IsOk());
+  ASSERT_THAT(node.runtime.block_on(create_partition(shard.disk, "/t-3", kJournaled.topic)),
+              IsOk());
   ASSERT_THAT(node.runtime.block_on(shard.disk.sync_directory("/")), IsOk());
   node.files.put(kSegment, "..........");
-  write("ab", Sync::kYes, {kReplica, Offset{0}, 1});
-  write("cd", Sync::kYes, {kReplica, Offset{0}, 3});
-  write("ef", Sync::kYes, {kReplica, Offset{0}, 7});
-  write("incarnation", Sync::kYes, {{kReplica.topic, kReplica.partition, 3}});
-  write("topic", Sync::kYes, {{{9, 9}, kReplica.partition, kReplica.incarnation}});
+  write("ab", Sync::kYes, {kJournaled, Offset{0}, 1});
+  write("cd", Sync::kYes, {kJournaled, Offset{0}, 3});
+  write("ef", Sync::kYes, {kJournaled, Offset{0}, 7});
+  write("incarnation", Sync::kYes, {{kJournaled.topic, kJournaled.partition, 3}});
+  write("topic", Sync::kYes, {{{9, 9}, kJournaled.partition, kJournaled.incarnation}});
   for (uint64_t seed = 0; seed < 5; ++seed) {
     ASSERT_THAT(replay(), IsOk());
     EXPECT_EQ(node.files.crash_image(sim::Crash::kPowerCut, seed).read(kSegment), ".abcd..ef.");

@@ -11,11 +11,11 @@ namespace {
 using Entries = std::map<std::string, MetadataEntry>;
 
 // After the magic and the version: a u32 count, then the key, value and i64 version of each entry.
-constexpr std::string_view kMagic = "MRMETA";
+constexpr std::string_view kMetadataMagic = "MRMETA";
 constexpr uint16_t kFormatVersion = 1;
 
 std::string encode(const Entries& entries) {
-  BinaryWriter writer(kMagic, kFormatVersion);
+  BinaryWriter writer(kMetadataMagic, kFormatVersion);
   writer.put(static_cast<uint32_t>(entries.size()));
   for (const auto& [key, entry] : entries) {
     writer.put_text(key);
@@ -26,7 +26,7 @@ std::string encode(const Entries& entries) {
 }
 
 Result<Entries> decode(std::string_view file) {
-  auto reader = BinaryReader::open(file, kMagic, kFormatVersion);
+  auto reader = BinaryReader::open(file, kMetadataMagic, kFormatVersion);
   MR_TRY(reader);
   Entries entries;
   for (auto left = reader->get<uint32_t>(); left > 0 && reader->ok(); --left) {

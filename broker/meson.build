@@ -7,9 +7,13 @@ broker_dep = declare_dependency(
   link_with: static_library(
     'broker',
     files(
+      'handlers/alter_configs.cc',
       'handlers/api_versions.cc',
+      'handlers/configs.cc',
       'handlers/create_topics.cc',
+      'handlers/delete_records.cc',
       'handlers/delete_topics.cc',
+      'handlers/describe_configs.cc',
       'handlers/errors.cc',
       'handlers/exchange.cc',
       'handlers/fetch.cc',

@@ -1,7 +1,7 @@
-#include <deque>
 #include <map>
 #include <utility>
 
+#include "broker/handlers/configs.h"
 #include "broker/handlers/errors.h"
 #include "broker/handlers/handler.h"
 #include "core/settings/text.h"
@@ -17,8 +17,6 @@ using Wanted = CreateTopicsRequest::Topic;
 constexpr size_t kTopicsMax = 10'000;
 
 constexpr int32_t kUseDefault = -1;
-constexpr int8_t kSetOnTopic = 1;
-constexpr int8_t kInherited = 5;
 
 std::optional<Refusal> check_assignments(const Wanted& wanted, NodeId node) {
   if (wanted.partition_count != kUseDefault || wanted.replication_factor != kUseDefault) {
@@ -78,9 +76,11 @@ TopicSpec spec_for(const Wanted& wanted, const Settings& settings) {
 /// A response, and the text that it points to.
 class Report {
  public:
+  explicit Report(const Settings& node) : lister_(node) {}
+
   void refused(std::string_view name, Refusal refusal) {
     response_.topics.add() = {
-        .name = name, .error = refusal.error, .message = keep(std::move(refusal.message))};
+        .name = name, .error = refusal.error, .message = lister_.keep(std::move(refusal.message))};
   }
 
   void created(std::string_view name, const Topic& topic) {
@@ -89,21 +89,16 @@ class Report {
     answer.id = topic.id;
     answer.partition_count = static_cast<int32_t>(topic.partitions.size());
     answer.replication_factor = 1;
-    for (const SettingValue& setting : topic.settings.topic_values()) {
-      const bool own = topic.overrides.contains(setting.name);
-      answer.configs.add() = {.name = keep(setting.name),
-                              .value = keep(setting.value),
-                              .source = own ? kSetOnTopic : kInherited};
+    for (const ConfigEntry& entry : lister_.of_topic(topic)) {
+      answer.configs.add() = {.name = entry.name, .value = entry.value, .source = entry.source};
     }
   }
 
   [[nodiscard]] const CreateTopicsResponse& response() const { return response_; }
 
  private:
-  std::string_view keep(std::string text) { return texts_.emplace_back(std::move(text)); }
-
+  ConfigLister lister_;
   CreateTopicsResponse response_;
-  std::deque<std::string> texts_;
 };
 
 class CreateTopics final : public ExchangeOf<CreateTopicsRequest> {
@@ -113,7 +108,7 @@ class CreateTopics final : public ExchangeOf<CreateTopicsRequest> {
     for (const Wanted& wanted : request().topics) {
       ++mentions[wanted.name];
     }
-    Report report;
+    Report report(session().settings);
     for (const Wanted& wanted : request().topics) {
       // A name gets one answer, however often it is given.
       const size_t count = std::exchange(mentions[wanted.name], 0);

@@ -26,7 +26,7 @@ constexpr std::string_view kNoTransactionsMessage =
 /// For an error of appending to or reading from a partition.
 KafkaError partition_error(ErrorCode code);
 
-/// For an error of creating or deleting a topic.
+/// For an error of creating, altering or deleting a topic.
 Refusal topic_refusal(const Error& error);
 
 /// For clients older than KAFKA_STORAGE_ERROR, which would not know that they may retry.

@@ -46,13 +46,27 @@ extern const Handler kFindCoordinatorHandler;
 extern const Handler kApiVersionsHandler;
 extern const Handler kCreateTopicsHandler;
 extern const Handler kDeleteTopicsHandler;
+extern const Handler kDeleteRecordsHandler;
 extern const Handler kInitProducerIdHandler;
+extern const Handler kDescribeConfigsHandler;
+extern const Handler kAlterConfigsHandler;
+extern const Handler kIncrementalAlterConfigsHandler;
 
 /// What the broker serves and advertises, in the order of the API keys.
 inline constexpr std::array kHandlers{
-    &kProduceHandler,      &kFetchHandler,           &kListOffsetsHandler,
-    &kMetadataHandler,     &kFindCoordinatorHandler, &kApiVersionsHandler,
-    &kCreateTopicsHandler, &kDeleteTopicsHandler,    &kInitProducerIdHandler,
+    &kProduceHandler,
+    &kFetchHandler,
+    &kListOffsetsHandler,
+    &kMetadataHandler,
+    &kFindCoordinatorHandler,
+    &kApiVersionsHandler,
+    &kCreateTopicsHandler,
+    &kDeleteTopicsHandler,
+    &kDeleteRecordsHandler,
+    &kInitProducerIdHandler,
+    &kDescribeConfigsHandler,
+    &kAlterConfigsHandler,
+    &kIncrementalAlterConfigsHandler,
 };
 
 }  // namespace millrace

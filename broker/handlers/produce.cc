@@ -89,6 +89,7 @@ class Produce final : public ExchangeOf<ProduceRequest> {
     answer.log_start_offset = append.log_start.value;
     if (!append.error) {
       answer.base_offset = append.base_offset.value;
+      answer.log_append_time = append.append_time.value;
       return;
     }
     const KafkaError error = partition_error(append.error->code);

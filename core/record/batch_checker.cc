@@ -89,8 +89,7 @@ bool gap_exceeds(Timestamp earlier, Timestamp later, int64_t limit) {
   return later > earlier && limit != INT64_MAX && gap > static_cast<uint64_t>(limit);
 }
 
-Result<void> check_records(BatchHeader header, const RecordSummary& records,
-                           const BatchRules& rules, Timestamp now) {
+Result<void> check_records(BatchHeader header, const RecordSummary& records) {
   if (records.count != header.record_count()) {
     return make_error(ErrorCode::kInvalidRecord, "the batch claims {} records, and holds {}",
                       header.record_count(), records.count);
@@ -98,6 +97,10 @@ Result<void> check_records(BatchHeader header, const RecordSummary& records,
   if (!records.consecutive) {
     return invalid("the offset deltas of the batch's records do not count up from 0");
   }
+  return {};
+}
+
+Result<void> check_times(const RecordSummary& records, const BatchRules& rules, Timestamp now) {
   if (gap_exceeds(now, records.latest, rules.time_after_max_ms)) {
     return make_error(ErrorCode::kInvalidTimestamp,
                       "a record's time, {}, is more than {} ms ahead of the broker's; give times "
@@ -180,14 +183,18 @@ Task<Result<void>> BatchChecker::check(MutableBytes batch, const BatchRules& rul
   MR_CO_TRY(check_producer_fields(header));
 
   RecordWalker walker(header.base_timestamp());
+  walker.require_keys(rules.keys_required);
   if (header.codec() == Codec::kNone) {
     MR_CO_TRY(walker.feed(bytes.subspan(kBatchHeaderBytes)));
   } else {
     MR_CO_TRY(co_await state_->inflate(bytes, rules.decompressed_bytes_max, walker));
   }
   MR_CO_TRY(walker.finish());
-  MR_CO_TRY(check_records(header, walker.summary(), rules, now));
-  mend_max_timestamp(batch, walker.summary().latest);
+  MR_CO_TRY(check_records(header, walker.summary()));
+  if (!rules.log_append_time) {
+    MR_CO_TRY(check_times(walker.summary(), rules, now));
+    mend_max_timestamp(batch, walker.summary().latest);
+  }
   co_return Result<void>{};
 }
 

@@ -7,18 +7,11 @@
 #include "core/base/ids.h"
 #include "core/base/result.h"
 #include "core/buffer/buffer_pool.h"
+#include "core/record/batch_rules.h"
 #include "core/runtime/scheduler.h"
 #include "core/runtime/task.h"
 
 namespace millrace {
-
-/// What a topic asks of new batches.
-struct BatchRules {
-  size_t bytes_max = 0;
-  size_t decompressed_bytes_max = 0;
-  int64_t time_before_max_ms = INT64_MAX;  ///< How far a record's time may lag the clock.
-  int64_t time_after_max_ms = INT64_MAX;   ///< How far it may run ahead.
-};
 
 /// Looks at every record of a batch, for one shard. An uncompressed batch needs no allocation and
 /// no suspension. A compressed one is inflated a window at a time, yielding in between.
@@ -28,7 +21,7 @@ class BatchChecker {
   ~BatchChecker();
 
   /// Accepts `batch` if it is exactly one batch that a producer may append. If its header has the
-  /// wrong largest timestamp, mends that and the checksum in place.
+  /// wrong largest timestamp, and the log will keep it, mends that and the checksum in place.
   ///
   /// Errors: kCorrupt, kInvalidRecord, kInvalidTimestamp, kTooLarge, and kUnsupported for an
   /// unknown codec.

@@ -105,4 +105,12 @@ inline void stamp_batch(MutableBytes batch, Offset base_offset, LeaderEpoch epoc
   store_big_endian(batch.data() + batch_field::kLeaderEpoch, epoch.value);
 }
 
+/// Makes `time` that of every record in a whole batch, and mends the checksum.
+inline void stamp_append_time(MutableBytes batch, Timestamp time) {
+  const uint16_t attributes = BatchHeader(batch).attributes() | batch_attribute::kLogAppendTime;
+  store_big_endian(batch.data() + batch_field::kAttributes, attributes);
+  store_big_endian(batch.data() + batch_field::kMaxTimestamp, time.value);
+  store_big_endian(batch.data() + batch_field::kCrc, batch_crc(batch));
+}
+
 }  // namespace millrace

@@ -2,6 +2,7 @@ core_sources += files(
   'batch_builder.cc',
   'batch_checker.cc',
   'batch_rewriter.cc',
+  'batch_rules.cc',
   'codec.cc',
   'compressor.cc',
   'decompressor.cc',

@@ -82,6 +82,11 @@ struct RecordCursor {
     return true;
   }
 
+  [[gnu::always_inline]] bool skip_non_null() {
+    uint64_t bits = 0;
+    return read(bits) && skip(bits);
+  }
+
   [[gnu::always_inline]] bool skip_nullable() {
     uint64_t bits = 0;
     return read(bits) && (bits == kNullLengthBits || skip(bits));
@@ -104,8 +109,7 @@ struct RecordCursor {
     if (!read(count_bits)) [[unlikely]] {
       return false;
     }
-    uint64_t key_bits = 0;
-    while (count_bits >= 2 && read(key_bits) && skip(key_bits) && skip_nullable()) {
+    while (count_bits >= 2 && skip_non_null() && skip_nullable()) {
       count_bits -= 2;
     }
     return count_bits == 0;

@@ -35,15 +35,13 @@ Result<void> RecordWalker::feed(Bytes piece) {
       continue;
     }
     if (between_records()) {
-      piece = take_whole_records(piece);
+      piece = keys_required_ ? take_whole_records<true>(piece) : take_whole_records<false>(piece);
       if (piece.empty()) {
         break;
       }
     }
     if (!take_byte(static_cast<uint8_t>(piece.front()))) {
-      return make_error(ErrorCode::kInvalidRecord,
-                        "record {} of the batch is malformed: its fields do not fit its length",
-                        summary_.count);
+      return refusal();
     }
     piece = piece.subspan(1);
   }
@@ -57,7 +55,14 @@ Result<void> RecordWalker::finish() const {
   return {};
 }
 
-// The hot path. It stops before a record that is cut or malformed, and leaves it to take_byte().
+Error RecordWalker::refusal() const {
+  return make_error(ErrorCode::kInvalidRecord, "record {} of the batch {}", summary_.count,
+                    key_missing_ ? "has no key; a compacted topic needs one in every record"
+                                 : "is malformed: its fields do not fit its length");
+}
+
+// The hot path. It stops before a record that is cut or unfit, and leaves it to take_byte().
+template <bool KeysRequired>
 Bytes RecordWalker::take_whole_records(Bytes piece) {
   RecordSummary summary = summary_;  // A local stays in registers; a member might alias the bytes.
   const std::byte* next = piece.data();
@@ -77,8 +82,8 @@ Bytes RecordWalker::take_whole_records(Bytes piece) {
     uint64_t time_bits = 0;
     uint64_t offset_bits = 0;
     const bool sound = cursor.read<kVarlongBytesMax>(time_bits) && cursor.read(offset_bits) &&
-                       cursor.skip_nullable() && cursor.skip_nullable() && cursor.skip_headers() &&
-                       cursor.at == cursor.end;
+                       (KeysRequired ? cursor.skip_non_null() : cursor.skip_nullable()) &&
+                       cursor.skip_nullable() && cursor.skip_headers() && cursor.at == cursor.end;
     if (!sound) [[unlikely]] {
       break;
     }
@@ -115,7 +120,8 @@ bool RecordWalker::take_field(int64_t value) {
       offset_delta_ = value;
       return skip_then(0, Field::kKeyLength);
     case Field::kKeyLength:
-      return skip_then(value, Field::kValueLength);
+      key_missing_ = keys_required_ && value == kNull;
+      return !key_missing_ && skip_then(value, Field::kValueLength);
     case Field::kValueLength:
       return skip_then(value, Field::kHeaderCount);
     case Field::kHeaderCount:

@@ -24,7 +24,10 @@ class RecordWalker {
   explicit RecordWalker(Timestamp base_time, Timestamp wanted_time = {INT64_MAX})
       : base_time_(base_time), wanted_time_(wanted_time) {}
 
-  /// kInvalidRecord for a malformed record, after which the walker is of no more use.
+  void require_keys(bool required) { keys_required_ = required; }
+
+  /// kInvalidRecord for a malformed record or a missing key, after which the walker is of no more
+  /// use.
   Result<void> feed(Bytes piece);
 
   /// kInvalidRecord if the bytes ended inside a record.
@@ -50,15 +53,19 @@ class RecordWalker {
     return field_ == Field::kLength && varint_bytes_ == 0 && skip_ == 0;
   }
 
+  template <bool KeysRequired>
   Bytes take_whole_records(Bytes piece);
   bool take_byte(uint8_t byte);
   bool take_field(int64_t value);
   bool skip_then(int64_t length, Field next);
   bool next_header();
+  [[nodiscard]] Error refusal() const;
   void count_record(RecordSummary& summary, int64_t time_delta, int64_t offset_delta) const;
 
   Timestamp base_time_;
   Timestamp wanted_time_;
+  bool keys_required_ = false;
+  bool key_missing_ = false;
   RecordSummary summary_;
 
   // Where we are in a record that is cut.

@@ -8,6 +8,7 @@
 #include "core/base/result.h"
 #include "core/buffer/buffer.h"
 #include "core/runtime/gate.h"
+#include "core/runtime/semaphore.h"
 #include "engine/api/catalog.h"
 
 namespace millrace {
@@ -20,7 +21,7 @@ struct Append {
 
   PartitionRef partition;
   BatchRules rules;
-  MutableBytes batch;  ///< The engine writes to its header.
+  MutableBytes batch;  ///< The engine may overwrite the bytes, and point this at others.
 
   /// Nothing was stored after any of BatchChecker's errors, kOutOfOrderSequence,
   /// kStaleProducerEpoch, or kNotFound (the topic has been deleted). After kIo, which stands for
@@ -29,6 +30,7 @@ struct Append {
   Offset base_offset = kNoOffset;  ///< For an idempotent retry, that of the original.
   Offset end_offset = kNoOffset;
   Offset log_start = kNoOffset;
+  Timestamp append_time = kNoTimestamp;  ///< Only under LogAppendTime, and not for a retry.
 };
 
 /// The appends of one request, which cross to each other shard in one message. Meant for reuse,
@@ -50,8 +52,15 @@ class Appends {
  private:
   friend class AppendRouter;
 
+  /// A batch that outgrew its place in the payload when it was recompressed.
+  struct GrownBatch {
+    Semaphore::Permit memory;
+    Buffer bytes;
+  };
+
   Gate parts_;
   size_t payload_users_ = 0;
+  std::vector<GrownBatch> grown_;  ///< These go when the payload does.
 };
 
 }  // namespace millrace

@@ -185,18 +185,12 @@ Result<std::shared_ptr<Topic>> Controller::describe(std::string name,
                                                     const TopicRecord& record) const {
   const auto settings = settings_.for_topic(record.overrides);
   MR_TRY(settings);
-  const BatchRules rules{
-      .bytes_max = static_cast<size_t>(settings->number(Setting::kMessageMaxBytes)),
-      .decompressed_bytes_max =
-          static_cast<size_t>(settings->number(Setting::kMessageMaxDecompressedBytes)),
-      .time_before_max_ms = settings->number(Setting::kTimestampBeforeMaxMs),
-      .time_after_max_ms = settings->number(Setting::kTimestampAfterMaxMs)};
   return std::make_shared<Topic>(
       Topic{.name = std::move(name),
             .id = record.id,
             .overrides = record.overrides,
             .settings = *settings,
-            .rules = rules,
+            .rules = BatchRules::from(*settings),
             .partitions = std::vector<PartitionRef>(record.partition_count)});
 }
 

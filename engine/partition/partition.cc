@@ -45,6 +45,10 @@ void Partition::append(Append& item, Timestamp now) const {
   item.base_offset = *original ? (*original)->base_offset : log_->end();
   item.end_offset = item.base_offset + batch.record_count();
   if (!*original) {
+    if (item.rules.log_append_time) {  // Here, so that times rise with offsets.
+      stamp_append_time(item.batch, now);
+      item.append_time = now;
+    }
     log_->append(item.batch, epoch_, now);
   }
 }

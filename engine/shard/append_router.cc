@@ -1,7 +1,17 @@
 #include "engine/shard/append_router.h"
 
+#include <algorithm>
+
+#include "core/record/codec.h"
+
 namespace millrace {
 namespace {
+
+constexpr size_t kGrownBatchesShareOfMemory = 8;
+
+bool needs_recompression(const Append& item) {
+  return item.rules.codec && !item.error && BatchHeader(item.batch).codec() != *item.rules.codec;
+}
 
 // Other shards are working on the other items meanwhile, so only an item's owner looks past this.
 bool is_open_on(const Shard& shard, const Append& item) {
@@ -67,6 +77,15 @@ Task<> append_all(Shard& shard, std::span<Append> items) {
 
 }  // namespace
 
+AppendRouter::AppendRouter(Shard& home, EngineShards shards)
+    : home_(home),
+      shards_(shards),
+      wanted_(shards.size()),
+      rewriter_(home.context().scheduler, home.context().buffers),
+      rewriter_turn_(home.context().scheduler, 1),
+      grown_memory_(home.context().scheduler,
+                    home.context().buffers.budget() / kGrownBatchesShareOfMemory) {}
+
 Task<> AppendRouter::submit(Appends& appends) {
   const ShardContext& context = home_.context();
   const Timestamp now = context.clock.wall_time();
@@ -75,6 +94,9 @@ Task<> AppendRouter::submit(Appends& appends) {
     if (!checked) {
       item.error = std::move(checked.error());
     }
+  }
+  if (std::ranges::any_of(appends.items, needs_recompression)) {
+    co_await recompress_all(appends);
   }
 
   owners_.clear();
@@ -100,6 +122,53 @@ Task<> AppendRouter::submit(Appends& appends) {
   leave_payload(appends);
 }
 
+Task<> AppendRouter::recompress_all(Appends& appends) {
+  const Semaphore::Permit turn = co_await rewriter_turn_.acquire();
+  size_t memory_left = grown_memory_.capacity();
+  for (Append& item : appends.items) {
+    if (!needs_recompression(item)) {
+      continue;
+    }
+    auto recompressed = co_await recompress(item, appends, memory_left);
+    if (!recompressed) {
+      item.error = std::move(recompressed.error());
+    }
+  }
+}
+
+Task<Result<void>> AppendRouter::recompress(Append& item, Appends& appends, size_t& memory_left) {
+  const Codec codec = *item.rules.codec;
+  const BatchEdit edit{.codec = codec, .bytes_max = item.rules.bytes_max};
+  const std::function<bool(const StoredRecord&)> keep_all = [](const auto&) { return true; };
+  const Result<Bytes> batch = co_await rewriter_.rewrite(item.batch, edit, keep_all);
+  if (!batch && batch.error().code == ErrorCode::kTooLarge) {
+    co_return make_error(ErrorCode::kTooLarge,
+                         "in the topic's codec, {}, the batch has more than {} bytes; send smaller "
+                         "batches, or raise the topic's max.message.bytes",
+                         codec_name(codec), edit.bytes_max);
+  }
+  MR_CO_TRY(batch);
+
+  if (batch->size() > item.batch.size()) {
+    // A batch that is larger than all of the memory may have it to itself.
+    const size_t bytes =
+        std::min(BufferPool::block_size_for(batch->size()), grown_memory_.capacity());
+    if (bytes > memory_left) {
+      co_return make_error(ErrorCode::kTooLarge,
+                           "in their topics' codecs the request's batches need more than {} bytes; "
+                           "send smaller requests, or give the broker more memory",
+                           grown_memory_.capacity());
+    }
+    memory_left -= bytes;
+    Semaphore::Permit memory = co_await grown_memory_.acquire(bytes);
+    appends.grown_.push_back({std::move(memory), home_.context().buffers.allocate(batch->size())});
+    item.batch = appends.grown_.back().bytes.bytes();
+  }
+  item.batch = item.batch.first(batch->size());
+  std::ranges::copy(*batch, item.batch.begin());
+  co_return Result<void>{};
+}
+
 Task<> AppendRouter::run_part(Appends& appends, Shard& owner) {
   const std::span<Append> items = appends.items;
   if (&owner == &home_) {
@@ -116,6 +185,7 @@ Task<> AppendRouter::run_part(Appends& appends, Shard& owner) {
 void AppendRouter::leave_payload(Appends& appends) {
   if (--appends.payload_users_ == 0) {
     appends.payload = {};
+    appends.grown_.clear();
   }
 }
 

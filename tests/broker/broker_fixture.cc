@@ -73,6 +73,16 @@ ListOffsetsRequest BrokerTest::offsets_request(int32_t partition, int64_t timest
   return request;
 }
 
+void BrokerTest::configure(const Changes& overrides) {
+  AlterConfigsRequest request;
+  request.resources.add() = {.type = 2, .name = "t"};
+  for (const auto& [name, value] : overrides) {
+    request.resources[0].configs.add() = {.name = name, .value = value};
+  }
+  const auto answer = client().ask(request).resources[0];
+  EXPECT_EQ(answer.error, KafkaError::kNone) << answer.message.value_or("");
+}
+
 BrokerTest::Produced BrokerTest::produce(int32_t partition, std::string_view bytes) {
   return only_partition(client().ask(produce_request(partition, bytes)));
 }

@@ -45,6 +45,9 @@ class BrokerTest : public testing::Test {
                                               int32_t max_wait_ms = 0);
   static protocol::ListOffsetsRequest offsets_request(int32_t partition, int64_t timestamp);
 
+  /// Makes these the only overrides of "t".
+  void configure(const Changes& overrides);
+
   Produced produce(int32_t partition, std::string_view bytes);
   Fetched fetch(int32_t partition, int64_t offset);
   int64_t end_offset(int32_t partition);

@@ -11,8 +11,10 @@ test_programs += {
     'sources': files(
       'broker_fixture.cc',
       'client.cc',
+      'configs_test.cc',
       'connection_test.cc',
       'records_test.cc',
+      'topic_rules_test.cc',
       'topics_test.cc',
     ),
     'dependencies': [broker_dep, support_dep],

@@ -272,6 +272,21 @@ TEST_P(EveryCodec, TheCountAndTheOffsetsMustMatchTheRecords) {
               FailsWith(kInvalidRecord, "middle of a record"));
 }
 
+TEST_P(EveryCodec, WhereKeysAreRequiredAnEmptyOnePassesAndANullOneDoesNot) {
+  rules.keys_required = true;
+  for (const size_t value_bytes : {10, 100'000}) {
+    const std::string value(value_bytes, 'v');
+    BatchBuilder builder;
+    const auto check_with = [&](BatchBuilder::Field key) {
+      builder.add({.key = key, .value = value});
+      const Bytes batch = builder.finish(GetParam());
+      return check({batch.begin(), batch.end()});
+    };
+    EXPECT_THAT(check_with(""), IsOk());
+    EXPECT_THAT(check_with(std::nullopt), FailsWith(kInvalidRecord, "1 of the batch has no key"));
+  }
+}
+
 TEST_P(EveryCodec, AWrongLargestTimeIsMended) {
   const Batch right = build({5, 9, 7}, GetParam());
   for (const int64_t claimed : {-1, 7, 10}) {

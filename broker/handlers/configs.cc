@@ -1,0 +1,61 @@
+#include "broker/handlers/configs.h"
+
+#include <fmt/format.h>
+
+#include "engine/api/port.h"
+
+namespace millrace {
+namespace {
+
+std::string value_text(const Settings& settings, const SettingInfo& info) {
+  if (info.type == SettingType::kRatio) {
+    return fmt::to_string(settings.ratio(info.setting));
+  }
+  return info.is_number() ? std::to_string(settings.number(info.setting))
+                          : std::string(settings.text(info.setting));
+}
+
+}  // namespace
+
+ConfigLister::ConfigLister(const Settings& node) {
+  const Settings defaults;
+  for (const SettingInfo& info : settings_table()) {
+    const ConfigValue given{info.name, keep(value_text(node, info)), kSetOnNode};
+    const ConfigValue fallback{info.name, keep(value_text(defaults, info)), kSetByDefault};
+    node_.push_back(given.value == fallback.value ? ConfigEntry{fallback, &info, {fallback}}
+                                                  : ConfigEntry{given, &info, {given, fallback}});
+  }
+}
+
+std::vector<ConfigEntry> ConfigLister::of_topic(const Topic& topic) {
+  std::vector<ConfigEntry> entries;
+  for (const SettingValue& setting : topic.settings.topic_values()) {
+    const SettingInfo* const info = find_topic_setting(setting.name);
+    ConfigEntry& entry = entries.emplace_back(
+        info != nullptr ? node_[static_cast<size_t>(info->setting)] : ConfigEntry{});
+    entry.name = keep(setting.name);
+    entry.value = keep(setting.value);
+    if (topic.overrides.contains(setting.name)) {
+      entry.source = kSetOnTopic;
+      entry.synonyms.insert(entry.synonyms.begin(), entry);
+    }
+  }
+  return entries;
+}
+
+std::optional<Refusal> check_topic_resource(const Catalog& catalog, int8_t type,
+                                            std::string_view name) {
+  if (type != kTopicResource) {
+    return Refusal{KafkaError::kInvalidRequest,
+                   fmt::format("resources of type {} have no settings; name a topic", type)};
+  }
+  if (const Result<void> named = check_topic_name(name); !named) {
+    return topic_refusal(named.error());
+  }
+  if (catalog.find(name) == nullptr) {
+    return Refusal{KafkaError::kUnknownTopicOrPartition, fmt::format("there is no topic {}", name)};
+  }
+  return std::nullopt;
+}
+
+}  // namespace millrace

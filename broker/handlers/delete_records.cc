@@ -1,0 +1,84 @@
+#include "broker/handlers/errors.h"
+#include "broker/handlers/handler.h"
+#include "core/runtime/gate.h"
+
+namespace millrace {
+namespace {
+
+using protocol::DeleteRecordsRequest;
+using protocol::DeleteRecordsResponse;
+
+/// Many, because those that are in flight together share one write of the checkpoint.
+constexpr size_t kDeletionsInFlightMax = 1024;
+
+KafkaError deletion_error(ErrorCode code) {
+  switch (code) {
+    case ErrorCode::kNotFound:
+    case ErrorCode::kOffsetOutOfRange:
+      return partition_error(code);
+    case ErrorCode::kPolicyViolation:
+      return KafkaError::kPolicyViolation;
+    default:
+      return KafkaError::kKafkaStorageError;
+  }
+}
+
+class DeleteRecords final : public ExchangeOf<DeleteRecordsRequest> {
+ public:
+  Task<> start(Buffer /*frame*/) override {
+    // All answers are added first, because the deletions hold on to them.
+    Response response;
+    for (const DeleteRecordsRequest::Topic& topic : request().topics) {
+      Response::Topic& answers = response.topics.add();
+      answers.name = topic.name;
+      for (const Question& question : topic.partitions) {
+        answers.partitions.add().index = question.index;
+      }
+    }
+    Gate deletions(session().shard.scheduler);
+    for (size_t t = 0; t < request().topics.size(); ++t) {
+      const DeleteRecordsRequest::Topic& topic = request().topics[t];
+      for (size_t p = 0; p < topic.partitions.size(); ++p) {
+        co_await deletions.below(kDeletionsInFlightMax);
+        deletions.spawn(remove(topic.name, topic.partitions[p], response.topics[t].partitions[p]));
+      }
+    }
+    co_await deletions.drain();
+    respond(response, version());
+  }
+
+ private:
+  using Question = DeleteRecordsRequest::Topic::Partition;
+  using Answer = DeleteRecordsResponse::Topic::Partition;
+
+  Task<> remove(std::string_view name, const Question& question, Answer& answer) {
+    const Topic* topic = session().port.catalog().find(name);
+    const Offset before{question.offset};
+    if (hurried()) {
+      answer.error = KafkaError::kNotLeaderOrFollower;
+    } else if (before < kNoOffset) {
+      answer.error = KafkaError::kOffsetOutOfRange;
+    } else {
+      answer.error = check_partition(topic, question.index);
+    }
+    if (answer.error != KafkaError::kNone) {
+      co_return;
+    }
+    const PartitionRef partition = topic->partitions[question.index];
+    const Result<Offset> log_start = co_await session().port.delete_records(partition, before);
+    if (log_start) {
+      answer.log_start_offset = log_start->value;
+    } else {
+      answer.error = deletion_error(log_start.error().code);
+    }
+  }
+};
+
+}  // namespace
+
+constinit const Handler kDeleteRecordsHandler{
+    .api = DeleteRecordsRequest::kApi,
+    .make = make_exchange<DeleteRecords>,
+};
+
+}  // namespace millrace

@@ -98,7 +98,7 @@ class Journalling : public testing::Test {
   size_t starts = 0;
   std::optional<Journal> journal;
   JournalState state;
-  ReplayTargets targets{{kJournaled, {.directory = "/t-3"}}};
+  ReplayTargets targets{{kJournaled, "/t-3"}};
 };
 
 TEST_F(Journalling, LapAfterLapReplayYieldsExactlyTheGroupsSinceTheMark) {

@@ -38,6 +38,10 @@ TEST(Settings, DefaultsAreKafkasWhereItHasOne) {
   EXPECT_EQ(settings.number(kFetchMaxBytes), 57'671'680);
   EXPECT_EQ(settings.number(kTimestampBeforeMaxMs), INT64_MAX);
   EXPECT_EQ(settings.number(kTimestampAfterMaxMs), 3'600'000);
+  EXPECT_EQ(settings.number(kRetentionMs), 604'800'000);
+  EXPECT_EQ(settings.number(kRetentionCheckIntervalMs), 300'000);
+  EXPECT_EQ(settings.number(kDeleteRetentionMs), 86'400'000);
+  EXPECT_EQ(settings.ratio(kMinCleanableDirtyRatio), 0.5);
   EXPECT_TRUE(settings.flag(kAutoCreateTopics));
   EXPECT_EQ(settings.text(kDurability), "fsync");
 }
@@ -91,6 +95,33 @@ TEST(Settings, ARefusalNamesTheFix) {
   }
 }
 
+TEST(Settings, SeveralDirectoriesKeepTheirOrderAndSpelling) {
+  EXPECT_THAT(settings_of("log.dirs= /b/ , ./a,,/a ").directories(),
+              ElementsAre("/b/", "./a", "/a"));
+  for (const char* twice : {"/a,/b,/a", "/a,/a//", "a,./a/", "/a/b,/a/./b", ".,./"}) {
+    EXPECT_THAT(Settings().set("log.dirs", twice), refused("name it once")) << twice;
+  }
+  EXPECT_THAT(Settings().set("log.dirs", "/a,~/b"), refused("whole path"));
+
+  std::string most;
+  for (size_t index = 0; index < kLogDirsMax; ++index) {
+    most += fmt::format("/{},", index);
+  }
+  EXPECT_THAT(Settings().set("log.dirs", most), IsOk());
+  EXPECT_THAT(Settings().set("log.dirs", most + "/more"), refused("give 1 to 32"));
+}
+
+TEST(Settings, ARateMayBeWrittenAsJavaWritesADouble) {
+  const auto rate = [](const std::string& text) {
+    return settings_of("log.cleaner.io.max.bytes.per.second=" + text)
+        .number(kCleanerIoMaxBytesPerSecond);
+  };
+  EXPECT_EQ(rate("1.7976931348623157E308"), INT64_MAX);
+  EXPECT_EQ(rate("1.5E7"), 15'000'000);
+  EXPECT_EQ(rate("0.1"), 1) << "0 would mean the default";
+  EXPECT_EQ(rate("2 MiB"), 2'097'152);
+}
+
 TEST(Settings, ACopyIsIndependent) {
   const Settings original;
   Settings copy = original;
@@ -122,6 +153,53 @@ TEST(TopicSettings, WhatIsDescribedCanBeSetAndWhatWouldBeIgnoredCannot) {
   EXPECT_THAT(node.for_topic({{"log.roll.ms", "1"}}), refused("mean segment.ms?"));
   EXPECT_THAT(node.for_topic({{"shards", "1"}}), refused("not a topic setting"));
   EXPECT_THAT(node.for_topic({{"segment.bytes", "1"}}), refused("segment.bytes: 1 is out"));
+}
+
+TEST(TopicSettings, ACleanupPolicyIsAListInAnyOrderCaseAndSpacing) {
+  const auto policy = [](const char* text) {
+    const Settings topic = Settings().for_topic({{"cleanup.policy", text}}).value();
+    return std::pair(topic.deletes(), topic.compacts());
+  };
+  EXPECT_EQ(policy("delete"), std::pair(true, false));
+  EXPECT_EQ(policy("compact,compact"), std::pair(false, true));
+  EXPECT_EQ(policy(" Delete , COMPACT,"), std::pair(true, true));
+  EXPECT_EQ(policy(" "), std::pair(false, false));
+  EXPECT_THAT(Settings().for_topic({{"cleanup.policy", "compact,drop"}}),
+              refused("\"drop\" is not"));
+}
+
+TEST(TopicSettings, ValuesAreShownAsKafkaSpellsThem) {
+  const TopicOverrides overrides{{"cleanup.policy", "delete, compact"},
+                                 {"compression.type", "ZSTD"},
+                                 {"message.timestamp.type", "logappendtime"},
+                                 {"min.cleanable.dirty.ratio", "1.0E-2"}};
+  EXPECT_THAT(
+      Settings().for_topic(overrides).value().topic_values(),
+      testing::IsSupersetOf(std::vector<SettingValue>{{"cleanup.policy", "compact,delete"},
+                                                      {"compression.type", "zstd"},
+                                                      {"message.timestamp.type", "LogAppendTime"},
+                                                      {"min.cleanable.dirty.ratio", "0.01"}}));
+}
+
+TEST(TopicSettings, ARatioLiesFromZeroToOne) {
+  for (const char* ratio : {"0", "1"}) {
+    EXPECT_THAT(Settings().for_topic({{"min.cleanable.dirty.ratio", ratio}}), IsOk()) << ratio;
+  }
+  for (const char* ratio : {"", "-0.1", "1.01", "0,5", "50%", "nan", "inf"}) {
+    EXPECT_THAT(Settings().for_topic({{"min.cleanable.dirty.ratio", ratio}}),
+                refused("from 0 to 1"))
+        << ratio;
+  }
+}
+
+TEST(TopicSettings, TheLongestCompactionLagIsNotBelowTheShortest) {
+  const std::string shortest = "log.cleaner.min.compaction.lag.ms=10\n";
+  const Settings node = settings_of(shortest);
+  EXPECT_THAT(node.for_topic({{"max.compaction.lag.ms", "10"}}), IsOk());
+  EXPECT_THAT(node.for_topic({{"max.compaction.lag.ms", "9"}}), refused("(9) is below"));
+  EXPECT_THAT(node.for_topic({{"max.compaction.lag.ms", "9"}, {"min.compaction.lag.ms", "9"}}),
+              IsOk());
+  EXPECT_THAT(load(shortest + "log.cleaner.max.compaction.lag.ms=9"), refused("(9) is below"));
 }
 
 TEST(TopicSettings, AValueHasALimitedLength) {
@@ -182,6 +260,15 @@ TEST(Loading, OverridesBeatTheFileAndMainNamesBeatAliases) {
   EXPECT_EQ(settings_of("log.roll.ms=5\nlog.roll.hours=1").number(kSegmentMs), 5);
   EXPECT_EQ(settings_of("log.roll.hours=1\nlog.roll.ms=5").number(kSegmentMs), 5);
   EXPECT_EQ(settings_of("log.dirs=/a,/b", {{"log.dir", "/c"}}).text(kLogDirs), "/c");
+}
+
+TEST(Loading, RetentionInTheFinestUnitWins) {
+  const auto retention = [](const char* file) { return settings_of(file).number(kRetentionMs); };
+  EXPECT_EQ(retention("log.retention.minutes=2\nlog.retention.hours=1"), 120'000);
+  EXPECT_EQ(retention("log.retention.hours=1\nlog.retention.minutes=2"), 120'000);
+  EXPECT_EQ(retention("log.retention.ms=3\nlog.retention.minutes=2"), 3);
+  EXPECT_EQ(retention("log.retention.hours=1"), 3'600'000);
+  EXPECT_EQ(retention("log.retention.hours=-1"), -1);
 }
 
 TEST(SettingsTable, NoSettingIsAlsoListedAsIgnored) {

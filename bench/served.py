@@ -1,0 +1,130 @@
+"""What the scripts here share: a `millrace serve` of their own, and `millrace bench` against it."""
+
+import argparse
+import contextlib
+import json
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[1]
+START_TIMEOUT_S = 600
+
+
+class BenchError(Exception):
+    """A failure whose message names the cause."""
+
+
+class Broker:
+    """One data directory, and the process that serves it."""
+
+    def __init__(self, arguments: argparse.Namespace, scratch: Path) -> None:
+        self.arguments = arguments
+        self.data_dir = scratch / "data"
+        self.log_path = scratch / "millrace.log"
+        self.process: subprocess.Popen[bytes] | None = None
+
+    def start(self, *settings: str) -> float:
+        """Returns the seconds from the launch until it is ready."""
+        command = [self.arguments.millrace, "serve", "--data-dir", self.data_dir]
+        command += ["--listen", "127.0.0.1:0", "--metrics", "127.0.0.1:0"]
+        command += ["--cpus", self.arguments.broker_cpus]
+        command += [f"--set={setting}" for setting in [*settings, *self.arguments.set]]
+        began = time.monotonic()
+        with self.log_path.open("wb") as log:
+            self.process = subprocess.Popen(command, stderr=log)
+        while "ready on" not in self.log_path.read_text():
+            if self.process.poll() is not None or time.monotonic() > began + START_TIMEOUT_S:
+                raise BenchError(f"the broker did not start:\n{self.log_path.read_text()}")
+            time.sleep(0.005)
+        return time.monotonic() - began
+
+    def kill(self) -> None:
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    def address(self, listener: str = "ready") -> str:
+        return str(re.findall(rf"{listener} on (\S+)", self.log_path.read_text())[0])
+
+    def counter(self, name: str) -> int:
+        """Its sum over the shards."""
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(f"http://{self.address('metrics')}/metrics") as reply:
+            page = reply.read().decode()
+        return sum(map(int, re.findall(rf"^millrace_{name}_total\S* (\d+)$", page, re.M)))
+
+    @contextlib.contextmanager
+    def load(self, *flags: str) -> Iterator[subprocess.Popen[str]]:
+        """Runs `millrace bench` against it, at most until the block ends."""
+        command = [self.arguments.millrace, "bench", "--brokers", self.address(), "--json", "-"]
+        command += ["--generator-cpus", self.arguments.generator_cpus]
+        command += ["--data-dir", self.data_dir.parent, *flags]
+        pipe = subprocess.PIPE
+        with subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True) as generator:
+            try:
+                yield generator
+            finally:
+                generator.kill()
+
+    def wait_for(self, counter: str, value: float, generator: subprocess.Popen[str]) -> None:
+        while self.counter(counter) < value:
+            if generator.poll() is not None:
+                raise BenchError(f"the load ended early:\n{generator.communicate()[1]}")
+            time.sleep(0.02)
+
+
+def result_of(generator: subprocess.Popen[str]) -> dict[str, Any]:
+    output, errors = generator.communicate()
+    if generator.returncode != 0:
+        raise BenchError(f"millrace bench failed:\n{errors}")
+    return dict(json.loads(output))
+
+
+def make_parser(description: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.ArgumentDefaultsHelpFormatter
+    )
+    add = parser.add_argument
+    add("--millrace", type=Path, default=ROOT / "build/millrace", help="an optimised build")
+    add("--data-dir", type=Path, default=".", help="a directory on the disk to measure")
+    add("--broker-cpus", default="0", help="the broker runs a shard on each")
+    add("--generator-cpus", default="1", help="for the load generator")
+    add("--set", action="append", default=[], metavar="KEY=VALUE", help="a setting of the broker")
+    add("--runs", type=positive, default=5, help="how many times to measure")
+    return parser
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be 1 or more")
+    return int(text)
+
+
+def main(
+    parser: argparse.ArgumentParser, measure: Callable[[Broker, argparse.Namespace], None]
+) -> None:
+    """Gives `measure` a broker that is not yet started, and removes its data afterwards."""
+    arguments = parser.parse_args()
+    if not arguments.millrace.is_file():
+        parser.error(f"there is no {arguments.millrace}: build it, or give --millrace")
+    arguments.millrace = arguments.millrace.resolve()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with tempfile.TemporaryDirectory(prefix="millrace-bench-", dir=arguments.data_dir) as path:
+            broker = Broker(arguments, Path(path))
+            try:
+                measure(broker, arguments)
+            finally:
+                broker.kill()
+    except (BenchError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit("error: interrupted")

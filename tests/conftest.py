@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("clients", "node", "rdkafka")
+pytest.register_assert_rewrite("clients", "node", "rdkafka", "records")
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -17,8 +17,17 @@ def program(request):
     return Path(request.config.getoption("--millrace")).resolve(strict=True)
 
 
-@pytest.fixture
-def directory():
+def scratch_directory():
     # /tmp may be a tmpfs, which may refuse direct I/O.
     with tempfile.TemporaryDirectory(prefix="millrace-test-", dir="/var/tmp") as path:
         yield Path(path)
+
+
+@pytest.fixture
+def directory():
+    yield from scratch_directory()
+
+
+@pytest.fixture(scope="module")
+def module_directory():
+    yield from scratch_directory()

@@ -154,8 +154,8 @@ class Drive:
         with self._top.switch() as stop_filesystem, self._medium.switch() as drop_cache:
             wait()
             node.freeze()  # So that it never sees an error, as in a real cut.
+            drop_cache()  # First, because ext4 flushes the drive as it stops.
             stop_filesystem()
-            drop_cache()
         node.kill()
         self._top.unmount()
         self._medium.unmount()

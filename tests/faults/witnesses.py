@@ -11,7 +11,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import rdkafka
-from confluent_kafka import KafkaException
+from confluent_kafka import OFFSET_INVALID, KafkaException
 from history import EndQuery, Outcome, Send, Sighting, summary, violations
 from node import TIMEOUT_S
 
@@ -94,7 +94,9 @@ def query_ends(admin, history, partitions):
     with contextlib.suppress(KafkaException):
         ends = admin.ends(partitions, timeout_s=1)
         ended = time.monotonic()
-        history.end_queries += [EndQuery(name, began, ended, end) for name, end in ends.items()]
+        for partition, end in ends.items():
+            if end != OFFSET_INVALID:  # What librdkafka leaves if the connection breaks.
+                history.end_queries.append(EndQuery(partition, began, ended, end))
 
 
 @contextlib.contextmanager

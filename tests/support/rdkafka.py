@@ -3,7 +3,7 @@
 import contextlib
 import time
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
 from confluent_kafka.admin import (
     AdminClient,
     AlterConfigOpType,
@@ -45,7 +45,8 @@ def consumer(node, partitions, settings=None):
     }
     client = Consumer(client_settings(node) | ours | (settings or {}))
     try:
-        client.assign([TopicPartition(*partition, OFFSET_BEGINNING) for partition in partitions])
+        # Asking for each start would take librdkafka minutes with thousands of partitions.
+        client.assign([TopicPartition(*partition, 0) for partition in partitions])
         yield client
     finally:
         client.close()
@@ -63,7 +64,7 @@ def read_all(node, partitions):
                     yield message
                 elif message.error().code() == KafkaError._PARTITION_EOF:
                     unfinished.discard((message.topic(), message.partition()))
-                else:
+                elif message.topic():  # Otherwise it is about the unused group.
                     raise AssertionError(f"{message.topic()}: {message.error()}")
 
 

@@ -1,10 +1,12 @@
-"""Stock Kafka clients, and a check of what they read back."""
+"""Stock Kafka clients, and checks of what they read back and what is stored."""
 
+import struct
 import subprocess
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from node import wait_until
 
+CODECS = ["none", "gzip", "snappy", "lz4", "zstd"]
 TOPIC = "text"
 PARTITIONS = 16
 TIMEOUT_S = 600
@@ -68,3 +70,15 @@ def assert_reads_back(node, lines):
     everything = [number for found in numbers.values() for number in found]
     read, distinct = len(everything), len(set(everything))
     assert read == distinct == len(lines)
+
+
+def stored_bytes_by_codec(node, topic):
+    totals = Counter()
+    for segment in node.data_dir.glob(f"{topic}-*/*.log"):
+        content, position = segment.read_bytes(), 0
+        while position < len(content):
+            length, attributes = struct.unpack_from(">8xI9xH", content, position)
+            totals[CODECS[attributes & 7]] += 12 + length
+            position += 12 + length
+        assert position == len(content), segment
+    return totals

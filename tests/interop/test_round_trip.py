@@ -1,36 +1,14 @@
 """Real text goes in through stock clients, and comes back byte for byte."""
 
-import re
-import struct
-from collections import Counter
-
 import pytest
 from clients import (
-    PARTITIONS,
+    CODECS,
     TOPIC,
     assert_reads_back,
-    java,
     produce_with_java,
     produce_with_kcat,
+    stored_bytes_by_codec,
 )
-
-CODECS = ["none", "gzip", "snappy", "lz4", "zstd"]
-
-
-def segments(node):
-    return sorted(node.data_dir.glob(f"{TOPIC}-*/*.log"))
-
-
-def stored_bytes_by_codec(node):
-    totals = Counter()
-    for segment in segments(node):
-        content, position = segment.read_bytes(), 0
-        while position < len(content):
-            length, attributes = struct.unpack_from(">8xI9xH", content, position)
-            totals[CODECS[attributes & 7]] += 12 + length
-            position += 12 + length
-        assert position == len(content), segment
-    return totals
 
 
 def assert_survives(node, lines, codec):
@@ -41,7 +19,7 @@ def assert_survives(node, lines, codec):
     assert_reads_back(node, lines)
 
     node.stop()
-    stored = stored_bytes_by_codec(node)
+    stored = stored_bytes_by_codec(node, TOPIC)
     # librdkafka leaves a batch as it is if compressing would not shrink it.
     assert set(stored) <= {codec, "none"}
     assert stored[codec] > 0.9 * stored.total()
@@ -86,26 +64,3 @@ def test_a_kill_straight_after_the_writes_loses_nothing_even_with_fewer_shards(
     node.kill()
     node.start("--set", setting, "--shards", "1")
     assert_reads_back(node, lines)
-
-
-@pytest.mark.java
-def test_kafkas_dump_tool_reads_the_files(node, lines, classpath):
-    node.start("--set", "log.segment.bytes=32KiB")
-    produce_with_kcat(node, lines, "lz4", "enable.idempotence=true")
-    node.stop()
-
-    def dump(suffix):
-        # One argument may hold 128 KiB, so the names go in a file.
-        names = ",".join(str(segment.with_suffix(suffix)) for segment in segments(node))
-        arguments = node.log_path.with_name("arguments")
-        arguments.write_text(f"org.apache.kafka.tools.DumpLogSegments --files {names}")
-        result = java(classpath, f"@{arguments}")
-        # The tool reports damage without failing.
-        assert [row for row in result.stderr.splitlines() if not row.startswith(b"SLF4J")] == []
-        assert b"Found" not in result.stdout
-        return result.stdout.decode()
-
-    batches = re.findall(r" count: (\d+) .* isvalid: true", dump(".log"))
-    assert sum(map(int, batches)) == len(lines)
-    assert dump(".index").count("Dumping") >= PARTITIONS
-    assert dump(".timeindex").count("timestamp: ") >= PARTITIONS

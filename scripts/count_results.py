@@ -1,10 +1,12 @@
-"""Adds up the JUnit reports in a directory, and exits with 1 if anything failed."""
+"""Adds up the JUnit reports in a directory, names what failed, and then exits with 1."""
 
 import argparse
 import sys
 from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
+
+NAMED_FAILURES_MAX = 20
 
 
 def outcome(case: ElementTree.Element) -> str:
@@ -20,11 +22,16 @@ def main() -> int:
     parser.add_argument("--failed-steps", type=int, default=0, metavar="N")
     arguments = parser.parse_args()
 
-    counts = Counter(
-        outcome(case)
-        for report in arguments.directory.glob("*.xml")
+    cases = [
+        case
+        for report in sorted(arguments.directory.glob("*.xml"))
         for case in ElementTree.parse(report).iter("testcase")
-    )
+    ]
+    for case in [case for case in cases if outcome(case) == "failed"][:NAMED_FAILURES_MAX]:
+        reason = " ".join(" ".join(part.get("message", "") for part in case).split())
+        print(f"FAILED: {case.get('classname')}.{case.get('name')}: {reason[:300]}")
+
+    counts = Counter(map(outcome, cases))
     # A build or a linter that fails leaves no report.
     failed = max(counts["failed"], arguments.failed_steps)
     print(f"{counts['passed']} passed, {failed} failed, {counts['skipped']} skipped")

@@ -1,5 +1,11 @@
 gtest_dep = declare_dependency(dependencies: [dependency('gtest_main'), dependency('gmock')])
 
+# Optimising GoogleTest's macros, or the simulator, would take longer than their tests run.
+test_options = ['optimization=0']
+if get_option('unity_tests')
+  test_options += 'unity=on'
+endif
+
 # Each folder adds to this: program name -> {'sources': ..., 'dependencies': ...}.
 test_programs = {}
 # The simulator and the folders of core that run on it share one program.
@@ -28,8 +34,7 @@ foreach name, program : test_programs
       name + '_test',
       program['sources'],
       dependencies: [gtest_dep, program['dependencies']],
-      # Optimising GoogleTest's macros would take most of the build's time.
-      override_options: ['optimization=0'],
+      override_options: test_options,
     ),
     protocol: 'gtest',
     timeout: 300,

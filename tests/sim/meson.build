@@ -15,8 +15,7 @@ sim_dep = declare_dependency(
       'world.cc',
     ),
     dependencies: core_dep,
-    # Its tests run for less time than optimising it would take.
-    override_options: ['optimization=0'],
+    override_options: test_options,
   ),
 )
 

@@ -4,6 +4,6 @@ support_dep = declare_dependency(
     'support',
     files('scratch_directory.cc'),
     dependencies: core_dep,
-    override_options: ['optimization=0'],
+    override_options: test_options,
   ),
 )

@@ -89,7 +89,7 @@ class Journalling : public testing::Test {
   }
 
   Result<void> replay() {
-    return node.runtime.block_on(replay_journal(shard, kPath, true, state, targets));
+    return node.runtime.block_on(replay_journal(shard, kPath, true, state, targets, {}));
   }
 
   sim::Simulation node;

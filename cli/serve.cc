@@ -63,7 +63,8 @@ class Node {
     auto engine = runtime_.block_on(Engine::open(runtime_.shards(), settings_));
     MR_TRY(engine);
     engine_ = std::move(*engine);
-    auto broker = runtime_.block_on(Broker::start(runtime_.shards(), *engine_, settings_));
+    auto broker =
+        runtime_.block_on(Broker::start(runtime_.shards(), *engine_, engine_->settings()));
     MR_TRY(broker);
     broker_ = std::move(*broker);
     MR_TRY(start_metrics());

@@ -15,10 +15,22 @@
 
 namespace millrace {
 
+/// That of a partition which the start found in no directory.
+constexpr uint32_t kNoDirectory = UINT32_MAX;
+
+/// Usually the text of a Uuid, but Kafka takes any.
+struct ClusterId {
+  std::string value;
+
+  [[nodiscard]] const std::string& text() const { return value; }
+  friend bool operator==(const ClusterId&, const ClusterId&) = default;
+};
+
 /// Names one partition while the engine runs. A topic made again under the same name gets new ones.
 struct PartitionRef {
   uint64_t key = 0;
   ShardId owner;
+  uint32_t directory = kNoDirectory;  ///< By its place in `log.dirs`.
 };
 
 /// Never changes once published: an altered topic is a new object with the same partitions.
@@ -38,7 +50,7 @@ struct Topic {
 
 /// What one shard knows of the node and its topics.
 struct Catalog {
-  Uuid cluster_id;
+  ClusterId cluster_id;
   NodeId node_id;
   std::map<std::string, std::shared_ptr<const Topic>, std::less<>> topics;
   std::map<Uuid, const Topic*> topics_by_id;

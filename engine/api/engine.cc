@@ -1,80 +1,97 @@
 #include "engine/api/engine.h"
 
-#include "engine/metadata/data_directory.h"
+#include "engine/adoption/adoption.h"
 #include "engine/shard/broadcast.h"
 #include "engine/shard/shard_port.h"
-#include "storage/recovery/partition_directory.h"
+#include "engine/start/recovery.h"
+#include "engine/start/report.h"
 
 namespace millrace {
 namespace {
 
-ReplayTargets replay_targets(const TopicList& topics, std::string_view directory) {
-  ReplayTargets targets;
-  for (const auto& topic : topics) {
-    for (PartitionIndex index{0}; topic->has(index); ++index.value) {
-      targets[{.topic = topic->id, .partition = index}] =
-          partition_path(directory, topic->name, index);
+/// Takes the directories into use, with the topics that Kafka left there if they are new to us.
+Task<Result<void>> claim(Shards contexts, Directories& directories) {
+  MR_CO_TRY(co_await directories.examine());
+  const bool is_new = directories.metadata().is_new();
+  TopicStore store(directories.metadata());
+  auto finding = is_new ? find_kafka_topics(contexts, directories) : store.list(TopicState::kLive);
+  const auto topics = co_await finding;
+  MR_CO_TRY(topics);
+
+  std::set<Uuid> occupied;
+  std::vector<MetadataChange> changes;
+  for (const TopicRecord& topic : *topics) {
+    for (const PartitionRecord& partition : topic.partitions) {
+      occupied.insert(partition.directory);
+    }
+    if (is_new) {
+      changes.push_back(TopicStore::addition(topic, TopicState::kLive));
     }
   }
-  return targets;
+  co_return co_await directories.claim(std::move(occupied), std::move(changes));
 }
 
 class ShardedEngine final : public Engine {
  public:
-  ShardedEngine(Shards contexts, const Settings& settings, DataDirectory directory)
+  ShardedEngine(Shards contexts, Settings settings, std::unique_ptr<Directories> directories)
       : contexts_(contexts),
-        options_(StoreOptions::from(settings, std::string(settings.text(Setting::kLogDirs)),
-                                    contexts.size(), 1)),
-        node_id_{static_cast<int32_t>(settings.number(Setting::kNodeId))},
-        directory_(std::move(directory)),
+        settings_(std::move(settings)),
+        directories_(std::move(directories)),
         shards_(contexts.size()),
         ports_(contexts.size()),
-        controller_(contexts, shards_, *directory_.store, settings),
-        producer_ids_(contexts.front()->scheduler, *directory_.store) {}
+        controller_(contexts, shards_, *directories_, settings_),
+        producer_ids_(*contexts.front(), directories_->metadata()),
+        failures_(contexts.front()->scheduler) {}
 
   Task<Result<void>> start() {
-    ShardContext& first = *contexts_.front();
-    auto recovery = co_await DirectoryRecovery::load(first, options_);
-    MR_CO_TRY(recovery);
-    const auto topics = co_await controller_.load();
-    MR_CO_TRY(topics);
+    const auto make = [this](ShardId id) { return make_shard(id); };
+    MR_CO_TRY(co_await on_every_shard(contexts_, make));
+    const auto placed = co_await controller_.load();
+    MR_CO_TRY(placed);
+    MR_CO_TRY(co_await recover_directories(contexts_, shards_, *directories_, settings_, *placed));
+    MR_CO_TRY(co_await controller_.record_folders(*placed));
+    report_start(contexts_.front()->logger, *directories_, *placed);
 
-    const ReplayTargets targets = replay_targets(*topics, options_.directory);
-    const auto replay = [&](ShardId id) { return recovery->replay(*contexts_[id.value], targets); };
-    MR_CO_TRY(co_await on_every_shard(contexts_, replay));
-    const auto recover = [&](ShardId id) { return recover_shard(id, *topics, *recovery); };
-    MR_CO_TRY(co_await on_every_shard(contexts_, recover));
-    MR_CO_TRY(co_await recovery->retire(first.disk));
-    const auto start = [&](ShardId id) { return start_shard(id, *topics); };
+    TopicList topics;
+    for (const PlacedTopic& entry : *placed) {
+      topics.push_back(entry.topic);
+    }
+    const std::vector<uint32_t> online = directories_->online();
+    directories_->on_failure = [this](uint32_t directory, const Error& cause) {
+      failures_.spawn(fail_stores(directory, cause));
+    };
+    const auto start = [&](ShardId id) { return start_shard(id, online, topics); };
     co_return co_await on_every_shard(contexts_, start);
   }
 
   [[nodiscard]] Port& port(ShardId shard) override { return *ports_[shard.value]; }
+  [[nodiscard]] const Settings& settings() const override { return settings_; }
 
   Task<Result<void>> close() override {
+    const auto quieten = [this](ShardId id) { return shards_[id.value]->stop_reporting(); };
+    MR_CO_TRY(co_await on_every_shard(contexts_, quieten));
+    MR_CO_TRY(co_await failures_.finish());
     const auto close = [this](ShardId id) { return close_shard(id); };
     const auto outcome = co_await on_every_shard(contexts_, close);
-    directory_.store.reset();
-    directory_.lock.reset();
+    directories_.reset();
     co_return outcome;
   }
 
  private:
   // These three run on shard `id`, so that its memory comes from there and goes back there.
 
-  Task<Result<void>> recover_shard(ShardId id, const TopicList& topics,
-                                   const DirectoryRecovery& recovery) {
-    std::unique_ptr<Shard>& shard = shards_[id.value];
-    shard =
-        std::make_unique<Shard>(*contexts_[id.value], options_, recovery.generation(),
-                                Catalog{.cluster_id = directory_.cluster_id, .node_id = node_id_});
-    MR_CO_TRY(co_await shard->open_partitions(topics, &recovery));
-    co_return co_await shard->store().prepare(recovery.journal_prewritten(id));
+  Task<Result<void>> make_shard(ShardId id) {
+    shards_[id.value] = std::make_unique<Shard>(
+        *contexts_[id.value], directories_->all().size(),
+        Catalog{.cluster_id = directories_->cluster_id(), .node_id = directories_->node_id()});
+    co_return Result<void>{};
   }
 
-  Task<Result<void>> start_shard(ShardId id, const TopicList& topics) {
+  Task<Result<void>> start_shard(ShardId id, std::span<const uint32_t> online,
+                                 const TopicList& topics) {
     Shard& shard = *shards_[id.value];
-    shard.store().start();
+    const Shard::FailureReport report = std::bind_front(&ShardedEngine::fail_directory, this);
+    MR_CO_TRY(co_await shard.start(online, report));
     ports_[id.value] = std::make_unique<ShardPort>(shard, shards_, controller_, producer_ids_);
     co_return co_await shard.publish(topics);
   }
@@ -82,30 +99,38 @@ class ShardedEngine final : public Engine {
   Task<Result<void>> close_shard(ShardId id) {
     ports_[id.value].reset();
     const std::unique_ptr<Shard> shard = std::move(shards_[id.value]);
-    if (!shard) {
-      co_return Result<void>{};
-    }
-    co_return co_await shard->store().close();
+    co_return co_await shard->close();
+  }
+
+  // A store that fails tells shard 0, which tells the directory's other stores.
+
+  Task<> fail_directory(uint32_t directory, Error cause) {
+    directories_->fail(directory, cause);
+    co_return;
+  }
+
+  Task<Result<void>> fail_stores(uint32_t directory, Error cause) {
+    const auto fail = [&](ShardId id) { return shards_[id.value]->fail(directory, cause); };
+    co_return co_await on_every_shard(contexts_, fail);
   }
 
   Shards contexts_;
-  StoreOptions options_;
-  NodeId node_id_;
-  DataDirectory directory_;
+  Settings settings_;
+  std::unique_ptr<Directories> directories_;
   std::vector<std::unique_ptr<Shard>> shards_;
   std::vector<std::unique_ptr<ShardPort>> ports_;
   Controller controller_;
   ProducerIds producer_ids_;
+  FanOut failures_;
 };
 
 }  // namespace
 
 Task<Result<std::unique_ptr<Engine>>> Engine::open(Shards shards, Settings settings) {
-  const std::string path(settings.text(Setting::kLogDirs));
-  const NodeId node{static_cast<int32_t>(settings.number(Setting::kNodeId))};
-  auto directory = co_await DataDirectory::claim(*shards.front(), path, node);
-  MR_CO_TRY(directory);
-  auto engine = std::make_unique<ShardedEngine>(shards, settings, std::move(*directory));
+  auto directories = std::make_unique<Directories>(*shards.front(), settings);
+  MR_CO_TRY(co_await claim(shards, *directories));
+  MR_CO_TRY(settings.set("node.id", std::to_string(directories->node_id().value)));
+  auto engine = std::make_unique<ShardedEngine>(shards, settings, std::move(directories));
   const auto started = co_await engine->start();
   if (!started) {
     MR_CO_TRY(co_await engine->close());

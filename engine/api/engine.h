@@ -10,11 +10,12 @@
 
 namespace millrace {
 
-/// Partitioned logs in a data directory, spread over the shards of a Runtime. It knows record
+/// Partitioned logs in data directories, spread over the shards of a Runtime. It knows record
 /// batches, and no protocol. The headers of this folder are all that a front may include.
 class Engine {
  public:
-  /// Locks the data directory, making it if need be, and recovers it. Awaited on shard 0.
+  /// Locks the directories, making them if need be, and recovers them, or takes them over from
+  /// Kafka. One that is out of order is left out if another works. Awaited on shard 0.
   /// The shards must outlive the engine.
   static Task<Result<std::unique_ptr<Engine>>> open(Shards shards, Settings settings);
 
@@ -23,7 +24,10 @@ class Engine {
 
   [[nodiscard]] virtual Port& port(ShardId shard) = 0;
 
-  /// Writes everything out, and unlocks the directory. Awaited on shard 0, once every call to a
+  /// Those given to open(), with the `node.id` that the directories have. For any thread.
+  [[nodiscard]] virtual const Settings& settings() const = 0;
+
+  /// Writes everything out, and unlocks the directories. Awaited on shard 0, once every call to a
   /// Port has finished and every loan has ended. An error means that the next start must recover.
   virtual Task<Result<void>> close() = 0;
 };

@@ -1,44 +1,21 @@
 #include "engine/controller/controller.h"
 
 #include <algorithm>
-#include <numeric>
+#include <set>
 
-#include "core/io/small_files.h"
 #include "engine/shard/broadcast.h"
-#include "storage/recovery/partition_directory.h"
 
 namespace millrace {
 namespace {
 
-constexpr std::string_view kTopics = "/topics";
-constexpr std::string_view kDeletedTopics = "/deleted_topics";  // Those that may still have files.
+using enum TopicState;
+
 constexpr size_t kNameBytesMax = 249;
 constexpr size_t kDirectoryNameBytesMax = 255;
-constexpr size_t kPartitionsRemovedAtOnce = 16;
 
-std::string name_in(const MetadataEntry& entry) {
-  return entry.key.substr(entry.key.rfind('/') + 1);
-}
-
-Result<TopicRecord> record_in(const MetadataEntry& entry) {
-  MR_TRY(check_topic_name(name_in(entry)));
-  auto record = TopicRecord::decode(entry.value);
-  if (!record) {
-    return make_error(record.error().code, "cannot use the metadata at {}: {}", entry.key,
-                      record.error().message);
-  }
-  return record;
-}
-
-Task<Result<void>> remove_partition(Disk& disk, std::string path, Uuid topic) {
-  const auto found = co_await survey_partition(disk, path);
-  MR_CO_TRY(found);
-  if (found->topic.value_or(topic) != topic) {
-    co_return Result<void>{};
-  }
-  const auto removed = co_await remove_directory_and_files(disk, path);
-  co_return !removed && removed.error().code == ErrorCode::kNotFound ? Result<void>{} : removed;
-}
+// The storage gives up its ballast within a second of a drive filling up.
+constexpr std::chrono::seconds kBallastPatience{3};
+constexpr std::chrono::milliseconds kBallastRetry{100};
 
 }  // namespace
 
@@ -55,97 +32,124 @@ Result<void> check_topic_name(std::string_view name) {
   return {};
 }
 
-Controller::Controller(Shards contexts, EngineShards shards, MetadataStore& store,
+Controller::Controller(Shards contexts, EngineShards shards, Directories& directories,
                        Settings settings)
     : contexts_(contexts),
       shards_(shards),
-      store_(store),
+      directories_(directories),
+      store_(directories.metadata()),
       settings_(std::move(settings)),
       turn_(contexts.front()->scheduler, 1),
-      partition_counts_(contexts.size()) {}
+      placer_(contexts.size()) {}
 
-Task<Result<TopicList>> Controller::load() {
-  MR_CO_TRY(co_await finish_deletions());
-  const std::string parent(kTopics);
-  const auto entries = co_await store_.list(parent);
-  MR_CO_TRY(entries);
-  TopicList topics;
-  for (const MetadataEntry& entry : *entries) {
-    const auto record = record_in(entry);
-    MR_CO_TRY(record);
-    const auto topic = describe(name_in(entry), *record);
+Task<Result<std::vector<PlacedTopic>>> Controller::load() {
+  const auto doomed = co_await store_.list(kDoomed);
+  MR_CO_TRY(doomed);
+  for (const TopicRecord& record : *doomed) {
+    co_await clear_up_or_warn(record);
+  }
+
+  auto records = co_await store_.list(kLive);
+  MR_CO_TRY(records);
+  std::vector<PlacedTopic> topics;
+  for (TopicRecord& record : *records) {
+    const auto topic = describe(record);
     MR_CO_TRY(topic);
-    place(**topic);
-    topics.push_back(*topic);
+    const auto folders = co_await find_folders(home().disk, directories_, record);
+    MR_CO_TRY(folders);
+    (*topic)->partitions = placer_.add(*folders);
+    topics.push_back({std::move(record), *topic});
   }
   co_return topics;
+}
+
+Task<Result<void>> Controller::record_folders(std::span<const PlacedTopic> topics) {
+  std::vector<TopicRecord> changed;
+  for (const PlacedTopic& placed : topics) {
+    TopicRecord record = placed.record;
+    for (PartitionIndex index{0}; record.has(index); ++index.value) {
+      const uint32_t number = placed.topic->partitions[index.value].directory;
+      if (number == kNoDirectory || directories_[number].failure) {
+        continue;
+      }
+      PartitionRecord& partition = record.partitions[index.value];
+      if (partition.directory != directories_[number].id) {
+        home().logger.info("{} has been moved to {}", partition_name(record.name, index),
+                           directories_[number].path());
+      }
+      partition.directory = directories_[number].id;
+      partition.unlabelled = false;
+    }
+    if (record.partitions != placed.record.partitions) {
+      changed.push_back(std::move(record));
+    }
+  }
+  co_return co_await store_.save(changed, kLive, kLive);
 }
 
 Task<Result<std::shared_ptr<const Topic>>> Controller::create_topic(TopicSpec spec, bool dry_run) {
   const Semaphore::Permit turn = co_await turn_.acquire();
   MR_CO_TRY(check(spec));
-  const TopicRecord record{.id = dry_run ? Uuid{} : Uuid::generate(contexts_.front()->random),
-                           .partition_count = spec.partition_count,
-                           .overrides = std::move(spec.overrides)};
-  const auto described = describe(spec.name, record);
-  MR_CO_TRY(described);
-  const TopicList topics{*described};
-  if (dry_run) {
-    co_return topics.front();
+  TopicRecord record{.name = spec.name,
+                     .overrides = std::move(spec.overrides),
+                     .partitions = std::vector<PartitionRecord>(spec.partition_count)};
+  const auto topic = describe(record);
+  MR_CO_TRY(topic);
+  while (!dry_run) {
+    const size_t online = directories_.online().size();
+    const auto created = co_await try_to_create(record, *topic);
+    if (created) {
+      home().logger.info("created topic {} with {} partitions", spec.name, spec.partition_count);
+      break;
+    }
+    // An attempt that finds a directory out of order is made again without it.
+    if (directories_.online().size() == online) {
+      const Error& error = created.error();
+      co_return make_error(error.code == ErrorCode::kNoSpace ? error.code : ErrorCode::kIo, "{}",
+                           error.message);
+    }
   }
-
-  MR_CO_TRY(co_await finish_deletions());
-  std::vector<MetadataChange> changes(1);
-  changes[0] = {.key = join_path(kTopics, spec.name), .value = record.encode()};
-  MR_CO_TRY(co_await store_.commit(std::move(changes)));
-  place(**described);
-
-  const auto open = [&](ShardId id) { return shards_[id.value]->open_partitions(topics, nullptr); };
-  const auto opened = co_await on_every_shard(contexts_, open);
-  if (!opened) {
-    MR_CO_TRY(co_await remove(topics.front()));
-    co_return make_error(ErrorCode::kIo, "{}", opened.error().message);
-  }
-  const auto publish = [&](ShardId id) { return shards_[id.value]->publish(topics); };
-  MR_CO_TRY(co_await on_every_shard(contexts_, publish));
-  contexts_.front()->logger.info("created topic {} with {} partitions", spec.name,
-                                 spec.partition_count);
-  co_return topics.front();
+  co_return std::shared_ptr<const Topic>(*topic);
 }
 
 Task<Result<void>> Controller::alter_topic(Uuid id, OverridesChange change, bool dry_run) {
   const Semaphore::Permit turn = co_await turn_.acquire();
   const auto topic = find(id);
   MR_CO_TRY(topic);
-  const std::string key = join_path(kTopics, (*topic)->name);
-  const auto entry = co_await store_.get(key);
-  MR_CO_TRY(entry);
-  auto record = record_in(*entry);
+  auto record = co_await store_.get_live((*topic)->name);
   MR_CO_TRY(record);
   MR_CO_TRY(change(record->overrides));
-  const auto altered = describe((*topic)->name, *record);
+  const auto altered = describe(*record);
   MR_CO_TRY(altered);
   if (dry_run) {
     co_return Result<void>{};
   }
 
-  std::vector<MetadataChange> changes(1);
-  changes[0] = {.key = key, .value = record->encode(), .expected_version = entry->version};
-  MR_CO_TRY(co_await store_.commit(std::move(changes)));
+  record->awaits_settings = false;
+  MR_CO_TRY(co_await store_.save(*record, kLive, kLive));
   (*altered)->partitions = (*topic)->partitions;
-  const TopicList topics{*altered};
-  const auto publish = [&](ShardId shard) { return shards_[shard.value]->publish(topics); };
-  MR_CO_TRY(co_await on_every_shard(contexts_, publish));
-  contexts_.front()->logger.info("altered the settings of topic {}", (*topic)->name);
-  co_return Result<void>{};
+  home().logger.info("altered the settings of topic {}", record->name);
+  co_return co_await publish(*altered);
 }
 
 Task<Result<void>> Controller::delete_topic(Uuid id) {
   const Semaphore::Permit turn = co_await turn_.acquire();
   const auto topic = find(id);
   MR_CO_TRY(topic);
-  MR_CO_TRY(co_await remove(*topic));
-  contexts_.front()->logger.info("deleted topic {}", (*topic)->name);
+  const auto record = co_await store_.get_live((*topic)->name);
+  MR_CO_TRY(record);
+
+  const Instant deadline = home().clock.now() + kBallastPatience;
+  auto doomed = co_await store_.save(*record, kLive, kDoomed);
+  while (!doomed && doomed.error().code == ErrorCode::kNoSpace && home().clock.now() < deadline) {
+    co_await home().scheduler.sleep_for(kBallastRetry);
+    doomed = co_await store_.save(*record, kLive, kDoomed);
+  }
+  MR_CO_TRY(doomed);
+
+  co_await withdraw(**topic);
+  co_await clear_up_or_warn(*record);
+  home().logger.info("deleted topic {}", record->name);
   co_return Result<void>{};
 }
 
@@ -166,12 +170,12 @@ Result<void> Controller::check(const TopicSpec& spec) const {
   if (spec.partition_count < 1) {
     return make_error(ErrorCode::kInvalidPartitionCount, "a topic needs at least one partition");
   }
-  if (fmt::format("{}-{}", spec.name, spec.partition_count - 1).size() > kDirectoryNameBytesMax) {
+  if (partition_name(spec.name, {spec.partition_count - 1}).size() > kDirectoryNameBytesMax) {
     return make_error(ErrorCode::kInvalidName,
                       "the name is too long for the directories of {} partitions; shorten it",
                       spec.partition_count);
   }
-  const size_t existing = std::reduce(partition_counts_.begin(), partition_counts_.end());
+  const size_t existing = placer_.partition_count();
   const auto limit = static_cast<size_t>(settings_.number(Setting::kMaxPartitions));
   if (existing + spec.partition_count > limit) {
     return make_error(ErrorCode::kInvalidPartitionCount,
@@ -181,72 +185,106 @@ Result<void> Controller::check(const TopicSpec& spec) const {
   return {};
 }
 
-Result<std::shared_ptr<Topic>> Controller::describe(std::string name,
-                                                    const TopicRecord& record) const {
+Result<std::shared_ptr<Topic>> Controller::describe(const TopicRecord& record) const {
   const auto settings = settings_.for_topic(record.overrides);
   MR_TRY(settings);
   return std::make_shared<Topic>(
-      Topic{.name = std::move(name),
+      Topic{.name = record.name,
             .id = record.id,
             .overrides = record.overrides,
             .settings = *settings,
             .rules = BatchRules::from(*settings),
-            .partitions = std::vector<PartitionRef>(record.partition_count)});
+            .leader_epoch = record.leader_epoch,
+            .partitions = std::vector<PartitionRef>(record.partitions.size())});
 }
 
-// In turn from the emptiest shard, which spreads both the topic and the node's whole load.
-void Controller::place(Topic& topic) {
-  size_t shard = std::ranges::min_element(partition_counts_) - partition_counts_.begin();
-  for (PartitionRef& partition : topic.partitions) {
-    partition = {.key = next_key_++, .owner = {static_cast<uint32_t>(shard)}};
-    ++partition_counts_[shard];
-    shard = (shard + 1) % partition_counts_.size();
+Task<Result<void>> Controller::try_to_create(TopicRecord record, std::shared_ptr<Topic> topic) {
+  MR_CO_TRY(directories_.check_any_online());
+  const std::vector<uint32_t> chosen =
+      placer_.choose_directories(directories_.online(), record.partitions.size());
+  for (size_t index = 0; index < chosen.size(); ++index) {
+    record.partitions[index].directory = directories_[chosen[index]].id;
   }
-}
+  topic->id = record.id = Uuid::generate(home().random);
+  MR_CO_TRY(co_await store_.save(record, kAbsent, kDoomed));
 
-Task<Result<void>> Controller::remove(std::shared_ptr<const Topic> topic) {
-  const std::string key = join_path(kTopics, topic->name);
-  const auto entry = co_await store_.get(key);
-  MR_CO_TRY(entry);
-  std::vector<MetadataChange> changes(2);
-  changes[0] = {.key = key, .expected_version = entry->version};
-  changes[1] = {.key = join_path(kDeletedTopics, topic->name), .value = entry->value};
-  MR_CO_TRY(co_await store_.commit(std::move(changes)));
-
-  for (const PartitionRef& partition : topic->partitions) {
-    --partition_counts_[partition.owner.value];
+  topic->partitions = placer_.add(chosen);
+  const PlacedTopic placed{record, topic};
+  auto outcome = co_await make_folders(placed);
+  bool may_be_live = false;
+  if (outcome) {
+    outcome = co_await store_.save(record, kDoomed, kLive);
+    may_be_live = outcome || outcome.error().code != ErrorCode::kNoSpace;
   }
-  const auto withdraw = [&](ShardId id) { return shards_[id.value]->withdraw(*topic); };
-  MR_CO_TRY(co_await on_every_shard(contexts_, withdraw));
-  co_return co_await finish_deletions();
+  if (outcome) {
+    co_return co_await publish(topic);
+  }
+  co_await withdraw(*topic);
+  if (!may_be_live) {
+    co_await clear_up_or_warn(record);
+  }
+  co_return outcome;
 }
 
-Task<Result<void>> Controller::finish_deletions() {
-  const std::string parent(kDeletedTopics);
-  const auto entries = co_await store_.list(parent);
-  MR_CO_TRY(entries);
-  for (const MetadataEntry& entry : *entries) {
-    const auto record = record_in(entry);
-    MR_CO_TRY(record);
-    const std::string name = name_in(entry);
-    MR_CO_TRY(co_await remove_files(name, *record));
-    std::vector<MetadataChange> changes(1);
-    changes[0] = {.key = entry.key, .expected_version = entry.version};
-    MR_CO_TRY(co_await store_.commit(std::move(changes)));
+Task<Result<void>> Controller::make_folders(const PlacedTopic& placed) {
+  const auto doomed = co_await store_.list(kDoomed);
+  MR_CO_TRY(doomed);
+  for (const TopicRecord& namesake : *doomed) {
+    if (namesake.name == placed.record.name && namesake.id != placed.record.id) {
+      MR_CO_TRY(co_await clear_up(namesake));
+    }
+  }
+
+  const std::vector<LogPlan> plans = plan_logs(directories_, {&placed, 1});
+  std::set<uint32_t> numbers;
+  for (const LogPlan& plan : plans) {
+    numbers.insert(plan.partition.directory);
+  }
+  for (const uint32_t number : numbers) {
+    if (directories_[number].failure) {
+      co_return *directories_[number].failure;
+    }
+    const auto open = [&](ShardId id) {
+      return shards_[id.value]->open_partitions(number, plans, nullptr);
+    };
+    MR_CO_TRY(co_await on_every_shard(contexts_, open));
   }
   co_return Result<void>{};
 }
 
-Task<Result<void>> Controller::remove_files(std::string name, TopicRecord record) {
-  const ShardContext& context = *contexts_.front();
-  const std::string root(settings_.text(Setting::kLogDirs));
-  FanOut removing(context.scheduler);
-  for (PartitionIndex index{0}; index.value < record.partition_count; ++index.value) {
-    removing.spawn(remove_partition(context.disk, partition_path(root, name, index), record.id));
-    co_await removing.below(kPartitionsRemovedAtOnce);
+Task<Result<void>> Controller::publish(std::shared_ptr<const Topic> topic) {
+  const TopicList topics{std::move(topic)};
+  const auto publish = [&](ShardId id) { return shards_[id.value]->publish(topics); };
+  co_return co_await on_every_shard(contexts_, publish);
+}
+
+Task<> Controller::withdraw(const Topic& topic) {
+  placer_.remove(topic.partitions);
+  const auto withdraw = [&](ShardId id) { return shards_[id.value]->withdraw(topic); };
+  const auto withdrawn = co_await on_every_shard(contexts_, withdraw);
+  MR_ASSERT(withdrawn);
+}
+
+// The record stays for as long as a directory that is offline may hold one of the folders.
+Task<Result<void>> Controller::clear_up(TopicRecord doomed) {
+  const std::vector<PartitionRecord> before = doomed.partitions;
+  MR_CO_TRY(co_await remove_folders(home(), directories_, doomed));
+  if (doomed.partitions == before) {
+    co_return Result<void>{};
   }
-  MR_CO_TRY(co_await removing.finish());
-  co_return co_await context.disk.sync_directory(root);
+  const bool done = std::ranges::all_of(doomed.partitions, [](const PartitionRecord& partition) {
+    return partition.directory == Uuid{};
+  });
+  const TopicState next = done ? kAbsent : kDoomed;
+  co_return co_await store_.save(doomed, kDoomed, next);
+}
+
+Task<> Controller::clear_up_or_warn(const TopicRecord& doomed) {
+  const auto cleared = co_await clear_up(doomed);
+  if (!cleared) {
+    home().logger.warn("{}; the next start removes what is left of topic {}",
+                       cleared.error().message, doomed.name);
+  }
 }
 
 }  // namespace millrace

@@ -1,27 +1,30 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "engine/api/port.h"
-#include "engine/controller/topic_record.h"
-#include "engine/metadata/metadata_store.h"
+#include "engine/controller/folders.h"
+#include "engine/controller/placer.h"
+#include "engine/controller/topic_store.h"
 #include "engine/shard/shard.h"
 
 namespace millrace {
 
-/// Makes, alters and deletes topics, one at a time, and places their partitions. It lives on shard
-/// 0.
-///
-/// The store is written first and the files follow, so a start can finish what a crash left.
+/// Makes, alters and deletes topics, one at a time, and places their partitions. It lives on
+/// shard 0.
 class Controller {
  public:
   /// `shards` need to be filled in only after load().
-  Controller(Shards contexts, EngineShards shards, MetadataStore& store, Settings settings);
+  Controller(Shards contexts, EngineShards shards, Directories& directories, Settings settings);
 
-  /// Finishes any deletions, and yields the topics that exist, placed but not yet open.
-  Task<Result<TopicList>> load();
+  /// Clears up after doomed topics, and yields those that exist, placed but not yet open.
+  Task<Result<std::vector<PlacedTopic>>> load();
+
+  /// Brings the records up to date with where the topics' folders have been found and recovered.
+  Task<Result<void>> record_folders(std::span<const PlacedTopic> topics);
 
   Task<Result<std::shared_ptr<const Topic>>> create_topic(TopicSpec spec, bool dry_run);
   Task<Result<void>> alter_topic(Uuid id, OverridesChange change, bool dry_run);
@@ -30,21 +33,25 @@ class Controller {
  private:
   [[nodiscard]] Result<std::shared_ptr<const Topic>> find(Uuid id) const;
   [[nodiscard]] Result<void> check(const TopicSpec& spec) const;
-  [[nodiscard]] Result<std::shared_ptr<Topic>> describe(std::string name,
-                                                        const TopicRecord& record) const;
-  void place(Topic& topic);
+  [[nodiscard]] Result<std::shared_ptr<Topic>> describe(const TopicRecord& record) const;
 
-  Task<Result<void>> remove(std::shared_ptr<const Topic> topic);
-  Task<Result<void>> finish_deletions();
-  Task<Result<void>> remove_files(std::string name, TopicRecord record);
+  Task<Result<void>> try_to_create(TopicRecord record, std::shared_ptr<Topic> topic);
+  Task<Result<void>> make_folders(const PlacedTopic& placed);
+  Task<Result<void>> publish(std::shared_ptr<const Topic> topic);
+  Task<> withdraw(const Topic& topic);
+
+  Task<Result<void>> clear_up(TopicRecord doomed);
+  Task<> clear_up_or_warn(const TopicRecord& doomed);
+
+  [[nodiscard]] ShardContext& home() const { return *contexts_.front(); }
 
   Shards contexts_;
   EngineShards shards_;
-  MetadataStore& store_;
+  Directories& directories_;
+  TopicStore store_;
   Settings settings_;
   Semaphore turn_;
-  std::vector<size_t> partition_counts_;  ///< By shard.
-  uint64_t next_key_ = 1;
+  Placer placer_;
 };
 
 }  // namespace millrace

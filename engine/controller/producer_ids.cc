@@ -1,5 +1,7 @@
 #include "engine/controller/producer_ids.h"
 
+#include <algorithm>
+
 #include "core/base/binary.h"
 
 namespace millrace {
@@ -9,6 +11,10 @@ constexpr std::string_view kKey = "/producer_ids";
 constexpr std::string_view kProducerIdsMagic = "MRPI";
 constexpr uint16_t kProducerIdsVersion = 1;
 constexpr int64_t kBlockIds = 1000;
+
+// Kafka counts up from 0, and would need centuries at 10,000 ids a second to get here.
+constexpr int64_t kFirstId = int64_t{1} << 48;
+constexpr int64_t kIdsPerMillisecond = int64_t{1} << 16;  // More than commits can reserve.
 
 }  // namespace
 
@@ -24,12 +30,12 @@ Task<Result<void>> ProducerIds::reserve_block() {
   std::vector<MetadataChange> changes(1);
   MetadataChange& change = changes.front();
   change.key = kKey;
-  int64_t start = 0;
+  int64_t start = kFirstId + std::max<int64_t>(clock_.wall_time().value, 0) * kIdsPerMillisecond;
   const auto entry = co_await store_.get(change.key);
   if (entry) {
     auto reader = BinaryReader::open(entry->value, kProducerIdsMagic, kProducerIdsVersion);
     MR_CO_TRY(reader);
-    start = reader->get<int64_t>();
+    start = std::max(start, reader->get<int64_t>());
     change.expected_version = entry->version;
   } else if (entry.error().code != ErrorCode::kNotFound) {
     co_return entry.error();

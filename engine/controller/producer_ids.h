@@ -1,21 +1,27 @@
 #pragma once
 
 #include "core/base/ids.h"
+#include "core/io/shard_context.h"
 #include "core/runtime/semaphore.h"
 #include "engine/metadata/metadata_store.h"
 
 namespace millrace {
 
 /// Gives out ids from blocks that it first reserves in the store, so that none comes twice.
+///
+/// Blocks also keep up with the wall clock. That covers the ids which the store does not know of:
+/// those that Kafka gave out, and those reserved while this copy of the metadata was away.
 class ProducerIds {
  public:
-  ProducerIds(Scheduler& scheduler, MetadataStore& store) : store_(store), turn_(scheduler, 1) {}
+  ProducerIds(ShardContext& shard, MetadataStore& store)
+      : clock_(shard.clock), store_(store), turn_(shard.scheduler, 1) {}
 
   Task<Result<ProducerId>> next();
 
  private:
   Task<Result<void>> reserve_block();
 
+  const Clock& clock_;
   MetadataStore& store_;
   Semaphore turn_;
   int64_t next_ = 0;

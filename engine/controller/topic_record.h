@@ -3,18 +3,36 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "core/base/ids.h"
 #include "core/base/result.h"
 #include "core/base/uuid.h"
 #include "core/settings/settings.h"
 
 namespace millrace {
 
+struct PartitionRecord {
+  Uuid directory;    ///< Zero once a deleted topic has no folder left there.
+  Offset start_min;  ///< Kafka had deleted the records before this.
+  bool unlabelled =
+      false;  ///< Kafka left its folder without the topic's id, which is still to come.
+
+  friend bool operator==(const PartitionRecord&, const PartitionRecord&) = default;
+};
+
 /// What the metadata store keeps of a topic. Which shard holds a partition is not part of it.
 struct TopicRecord {
+  std::string name;
   Uuid id;
-  int32_t partition_count = 0;
+  LeaderEpoch leader_epoch;
+  bool awaits_settings = false;  ///< Taken over from Kafka, and not altered since.
   TopicOverrides overrides;
+  std::vector<PartitionRecord> partitions;
+
+  [[nodiscard]] bool has(PartitionIndex index) const {
+    return static_cast<size_t>(index.value) < partitions.size();
+  }
 
   [[nodiscard]] std::string encode() const;
   static Result<TopicRecord> decode(std::string_view value);

@@ -1,1 +1,1 @@
-engine_sources += files('file/file_metadata_store.cc')
+engine_sources += files('file/file_metadata_store.cc', 'file/metadata_image.cc')

@@ -33,8 +33,8 @@ class MetadataStore {
   /// The entries whose key is `parent`, a slash and one more name, sorted by key.
   virtual Task<Result<std::vector<MetadataEntry>>> list(std::string parent) = 0;
 
-  /// Durably makes all of the changes or none. kConflict, with none made, if an expectation fails.
-  /// After any other error the outcome is unknown.
+  /// Durably makes all of the changes or none. None is made after kConflict, for an expectation
+  /// that fails, or after kNoSpace. After any other error the outcome is unknown.
   virtual Task<Result<void>> commit(std::vector<MetadataChange> changes) = 0;
 };
 

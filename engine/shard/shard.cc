@@ -1,7 +1,8 @@
 #include "engine/shard/shard.h"
 
+#include <algorithm>
+
 #include "core/runtime/fan_out.h"
-#include "storage/recovery/partition_directory.h"
 
 namespace millrace {
 namespace {
@@ -11,42 +12,112 @@ constexpr std::chrono::seconds kComplaintInterval{1};
 
 }  // namespace
 
-Shard::Shard(ShardContext& context, StoreOptions options, uint64_t generation, Catalog catalog)
+Shard::Shard(ShardContext& context, size_t directory_count, Catalog catalog)
     : context_(context),
-      directory_(options.directory),
       catalog_(std::move(catalog)),
-      store_(context, std::move(options), generation),
+      stores_(directory_count),
       checker_(context.scheduler, context.buffers),
-      admission_(context.scheduler, 1) {}
+      admission_(context.scheduler, 1),
+      reports_(context.scheduler) {}
 
-Task<Result<void>> Shard::open_partitions(const TopicList& topics,
+Error Shard::absence(PartitionRef partition) const {
+  if (offline_.contains(partition.key)) {
+    return {ErrorCode::kIo, "the partition is offline, for a reason that the node logged at start"};
+  }
+  return {ErrorCode::kNotFound, "the topic has been deleted"};
+}
+
+void Shard::appended() {
+  for (const Store& store : stores_) {
+    if (store.logs) {
+      store.logs->appended();
+    }
+  }
+}
+
+Task<Result<void>> Shard::recover(uint32_t directory, StoreOptions options,
+                                  std::span<const LogPlan> plans,
+                                  const DirectoryRecovery& recovery) {
+  Store& store = stores_[directory];
+  store.directory = options.directory;
+  store.logs = std::make_unique<LogStore>(context_, std::move(options), recovery.generation());
+  MR_CO_TRY(co_await open_partitions(directory, plans, &recovery));
+  co_return co_await store.logs->prepare(recovery.journal_prewritten(context_.id));
+}
+
+Task<Result<void>> Shard::start(std::span<const uint32_t> online, FailureReport report) {
+  for (uint32_t directory = 0; directory < stores_.size(); ++directory) {
+    Store& store = stores_[directory];
+    if (std::ranges::find(online, directory) == online.end()) {
+      MR_CO_TRY(co_await drop_store(store));
+      continue;
+    }
+    store.logs->on_failure = [this, report, directory](const Error& cause) {
+      reports_.spawn(context_.mailbox.run_on(ShardId{0}, report(directory, cause)));
+    };
+    store.logs->start();
+  }
+  co_return Result<void>{};
+}
+
+Task<Result<void>> Shard::fail(uint32_t directory, Error cause) {
+  if (LogStore* const logs = stores_[directory].logs.get()) {
+    logs->fail(cause);
+  }
+  co_return Result<void>{};
+}
+
+Task<Result<void>> Shard::stop_reporting() {
+  for (const Store& store : stores_) {
+    if (store.logs) {
+      store.logs->on_failure = nullptr;
+    }
+  }
+  co_await reports_.drain();
+  co_return Result<void>{};
+}
+
+Task<Result<void>> Shard::close() {
+  FanOut closing(context_.scheduler);
+  for (Store& store : stores_) {
+    closing.spawn(drop_store(store));
+  }
+  co_return co_await closing.finish();
+}
+
+Task<Result<void>> Shard::drop_store(Store& store) {
+  const std::unique_ptr<LogStore> logs = std::move(store.logs);
+  if (!logs) {
+    co_return Result<void>{};
+  }
+  for (auto entry = partitions_.begin(); entry != partitions_.end();) {
+    entry = &entry->second.store() == logs.get() ? partitions_.erase(entry) : std::next(entry);
+  }
+  co_return co_await logs->close();
+}
+
+Task<Result<void>> Shard::open_partitions(uint32_t directory, std::span<const LogPlan> plans,
                                           const DirectoryRecovery* recovery) {
   FanOut opening(context_.scheduler);
-  for (const auto& topic : topics) {
-    for (PartitionIndex index{0}; topic->has(index); ++index.value) {
-      if (topic->partitions[index.value].owner == context_.id) {
-        opening.spawn(open_partition(*topic, index, recovery));
-        co_await opening.below(kPartitionsOpenedAtOnce);
-      }
+  for (const LogPlan& plan : plans) {
+    if (plan.partition.owner == context_.id && plan.partition.directory == directory) {
+      opening.spawn(open_partition(plan, recovery));
+      co_await opening.below(kPartitionsOpenedAtOnce);
     }
   }
   MR_CO_TRY(co_await opening.finish());
-  co_return co_await context_.disk.sync_directory(directory_);
+  co_return co_await context_.disk.sync_directory(stores_[directory].directory);
 }
 
-Task<Result<void>> Shard::open_partition(const Topic& topic, PartitionIndex index,
-                                         const DirectoryRecovery* recovery) {
-  const LogSpec spec{.id = {.topic = topic.id, .partition = index},
-                     .directory = partition_path(directory_, topic.name, index),
-                     .options = LogOptions::from(topic.settings)};
+Task<Result<void>> Shard::open_partition(const LogPlan& plan, const DirectoryRecovery* recovery) {
+  LogStore& store = *stores_[plan.partition.directory].logs;
   std::optional<RecoveryPoint> point;
-  if (recovery != nullptr) {
-    point = recovery->point_of(spec.id);
+  if (recovery != nullptr && !plan.moved) {
+    point = recovery->point_of(plan.spec.id);
   }
-  const auto log = co_await store_.open_log(spec, std::move(point));
+  const auto log = co_await store.open_log(plan.spec, std::move(point));
   MR_CO_TRY(log);
-  partitions_.emplace(topic.partitions[index.value].key,
-                      Partition(store_, **log, topic.leader_epoch));
+  partitions_.emplace(plan.partition.key, Partition(store, **log, plan.epoch));
   co_return Result<void>{};
 }
 
@@ -58,6 +129,8 @@ Task<Result<void>> Shard::publish(const TopicList& topics) {
     for (const PartitionRef& ref : topic->partitions) {
       if (const Partition* const partition = find(ref)) {
         partition->log().set_options(options);
+      } else if (ref.owner == context_.id) {
+        offline_.insert(ref.key);
       }
     }
   }
@@ -69,10 +142,11 @@ Task<Result<void>> Shard::withdraw(const Topic& topic) {
   catalog_.topics.erase(topic.name);
   Gate dropping(context_.scheduler);
   for (const PartitionRef& ref : topic.partitions) {
-    if (const Partition* const partition = find(ref)) {
-      Log& log = partition->log();
+    offline_.erase(ref.key);
+    if (const Partition* const found = find(ref)) {
+      const Partition partition = *found;
       partitions_.erase(ref.key);
-      dropping.spawn(store_.drop_log(log));
+      dropping.spawn(partition.store().drop_log(partition.log()));
     }
   }
   co_await dropping.drain();
@@ -97,10 +171,6 @@ Task<Result<Offset>> Shard::delete_records(PartitionRef partition, Offset before
     co_return absence(partition);
   }
   co_return co_await found->delete_records(before);
-}
-
-Error Shard::absence(PartitionRef /*partition*/) const {
-  return {ErrorCode::kNotFound, "the topic has been deleted"};
 }
 
 Error Shard::read_failure(const Error& cause) {

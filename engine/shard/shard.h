@@ -1,7 +1,9 @@
 #pragma once
 
 #include <tsl/robin_map.h>
+#include <tsl/robin_set.h>
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -10,6 +12,7 @@
 #include "core/runtime/semaphore.h"
 #include "engine/api/catalog.h"
 #include "engine/partition/partition.h"
+#include "engine/shard/log_plan.h"
 #include "storage/log/log_store.h"
 #include "storage/recovery/directory_recovery.h"
 
@@ -17,21 +20,24 @@ namespace millrace {
 
 using TopicList = std::vector<std::shared_ptr<const Topic>>;
 
-/// The engine's state on one shard: its partitions, and its copy of the catalog. Other shards may
-/// make its tasks, but run them here through the mailbox.
+/// The engine's state on one shard: a store in each directory, the partitions in them, and its copy
+/// of the catalog. Other shards may make its tasks, but run them here through the mailbox.
 class Shard {
  public:
-  Shard(ShardContext& context, StoreOptions options, uint64_t generation, Catalog catalog);
+  /// Makes a task for shard 0, which learns that a store in this directory has failed.
+  using FailureReport = std::function<Task<>(uint32_t directory, Error cause)>;
+
+  Shard(ShardContext& context, size_t directory_count, Catalog catalog);
 
   [[nodiscard]] ShardContext& context() const { return context_; }
   [[nodiscard]] const Catalog& catalog() const { return catalog_; }
-  [[nodiscard]] LogStore& store() { return store_; }
   [[nodiscard]] BatchChecker& checker() { return checker_; }
 
   /// Appends take this in turn while they wait for memory, which keeps them in order.
   [[nodiscard]] Semaphore& admission() { return admission_; }
 
-  /// Null once the topic has been deleted. Look again after every suspension.
+  /// Null if the partition is offline, or its topic has been deleted. Look again after every
+  /// suspension.
   [[nodiscard]] const Partition* find(PartitionRef partition) const {
     const auto found = partitions_.find(partition.key);
     return found == partitions_.end() ? nullptr : &found->second;
@@ -41,10 +47,26 @@ class Shard {
   [[nodiscard]] Error absence(PartitionRef partition) const;
 
   /// To be called after a run of appends.
-  void appended() { store_.appended(); }
+  void appended();
 
-  /// Recovers or makes this shard's partitions of `topics`. `recovery` is null for a new topic.
-  Task<Result<void>> open_partitions(const TopicList& topics, const DirectoryRecovery* recovery);
+  /// Recovers this shard's part of a directory, up to LogStore::prepare().
+  Task<Result<void>> recover(uint32_t directory, StoreOptions options,
+                             std::span<const LogPlan> plans, const DirectoryRecovery& recovery);
+
+  /// Starts the stores of the `online` directories, and drops the others.
+  Task<Result<void>> start(std::span<const uint32_t> online, FailureReport report);
+
+  /// Takes the store in this directory offline.
+  Task<Result<void>> fail(uint32_t directory, Error cause);
+
+  /// Finishes once no report is under way, and makes no more. close() follows.
+  Task<Result<void>> stop_reporting();
+  Task<Result<void>> close();
+
+  /// Recovers or makes those of the logs that are this shard's and in this directory. `recovery` is
+  /// null for a new topic.
+  Task<Result<void>> open_partitions(uint32_t directory, std::span<const LogPlan> plans,
+                                     const DirectoryRecovery* recovery);
 
   /// Puts the topics in the catalog, in place of their older selves, and their settings in force.
   Task<Result<void>> publish(const TopicList& topics);
@@ -59,16 +81,22 @@ class Shard {
   Error read_failure(const Error& cause);
 
  private:
-  Task<Result<void>> open_partition(const Topic& topic, PartitionIndex index,
-                                    const DirectoryRecovery* recovery);
+  struct Store {
+    std::string directory;
+    std::unique_ptr<LogStore> logs;  ///< Null if the start went on without the directory.
+  };
+
+  Task<Result<void>> open_partition(const LogPlan& plan, const DirectoryRecovery* recovery);
+  Task<Result<void>> drop_store(Store& store);
 
   ShardContext& context_;
-  std::string directory_;
   Catalog catalog_;
-  LogStore store_;
+  std::vector<Store> stores_;  ///< By directory.
   BatchChecker checker_;
   Semaphore admission_;
+  Gate reports_;
   tsl::robin_map<uint64_t, Partition> partitions_;
+  tsl::robin_set<uint64_t> offline_;  ///< The keys of our partitions that have no log.
   Instant next_complaint_ = Instant::min();
 };
 

@@ -1,9 +1,11 @@
 test_programs += {
   'engine': {
     'sources': files(
+      'adoption_test.cc',
       'append_test.cc',
       'crash_test.cc',
       'damage_test.cc',
+      'directories_test.cc',
       'model.cc',
       'read_test.cc',
       'test_node.cc',

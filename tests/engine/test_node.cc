@@ -1,5 +1,6 @@
 #include "tests/engine/test_node.h"
 
+#include "core/io/small_files.h"
 #include "core/record/batch_builder.h"
 #include "tests/sim/sim_file.h"
 
@@ -151,6 +152,15 @@ void TestNode::crash(sim::Crash kind) {
   sim::Filesystem image = files.crash_image(kind, world.random().next());
   std::ignore = stop();
   files = std::move(image);
+}
+
+void TestNode::move(const std::string& from, const std::string& to) {
+  sim::SimRuntime user(world, files);
+  Disk& disk = user.shard().disk;
+  sim::require(user.block_on(disk.rename(from, to)) &&
+                   user.block_on(disk.sync_directory(parent_of(to))) &&
+                   user.block_on(disk.sync_directory(parent_of(from))),
+               "the test cannot move a file", from);
 }
 
 TopicPointer TestNode::topic(std::string_view name, size_t shard) const {

@@ -84,6 +84,9 @@ class TestNode {
   /// Stops, and leaves the files as a crash just before would have.
   void crash(sim::Crash kind);
 
+  /// Durably renames a file or a directory, as a user would while the node is stopped.
+  void move(const std::string& from, const std::string& to);
+
   [[nodiscard]] sim::SimRuntime& runtime() { return *runtime_; }
   [[nodiscard]] const Front& front(size_t shard = 0) const { return fronts_[shard]; }
   [[nodiscard]] size_t shard_count() const { return fronts_.size(); }
@@ -107,6 +110,7 @@ class TestNode {
   }
 
   Result<TopicPointer> create_topic(TopicSpec spec, size_t shard = 0);
+  Result<void> delete_topic(Uuid id) { return run(0, front().port.delete_topic(id)); }
 
   /// Sets `values` among the topic's overrides.
   Result<void> alter_topic(Uuid id, const TopicOverrides& values, bool dry_run = false);

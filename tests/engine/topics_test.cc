@@ -22,7 +22,7 @@ TEST_F(Topics, ANewTopicIsInEveryCatalogAndSurvivesAPowerCut) {
   start({}, 1, {.shard_count = 3});
   const auto made = node->create_topic({"other", 4, {{"segment.bytes", "4096"}}}, 2);
   ASSERT_THAT(made, IsOk());
-  const Uuid cluster = node->front().port.catalog().cluster_id;
+  const ClusterId cluster = node->front().port.catalog().cluster_id;
   for (int life = 0; life < 2; ++life) {
     for (size_t shard = 0; shard < node->shard_count(); ++shard) {
       const Catalog& catalog = node->front(shard).port.catalog();

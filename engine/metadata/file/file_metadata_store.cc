@@ -1,95 +1,92 @@
 #include "engine/metadata/file/file_metadata_store.h"
 
+#include <algorithm>
+#include <set>
 #include <utility>
 
-#include "core/base/binary.h"
 #include "core/io/small_files.h"
+#include "engine/some_of.h"
 
 namespace millrace {
 namespace {
 
-using Entries = std::map<std::string, MetadataEntry>;
+constexpr std::string_view kPendingSuffix = ".tmp";
 
-// After the magic and the version: a u32 count, then the key, value and i64 version of each entry.
-constexpr std::string_view kMetadataMagic = "MRMETA";
-constexpr uint16_t kFormatVersion = 1;
-
-std::string encode(const Entries& entries) {
-  BinaryWriter writer(kMetadataMagic, kFormatVersion);
-  writer.put(static_cast<uint32_t>(entries.size()));
-  for (const auto& [key, entry] : entries) {
-    writer.put_text(key);
-    writer.put_text(entry.value);
-    writer.put(entry.version);
+std::vector<std::string> keys_that_differ(const MetadataImage& one, const MetadataImage& other) {
+  std::set<std::string> keys;
+  for (const auto& [here, there] : {std::pair(&one, &other), std::pair(&other, &one)}) {
+    for (const auto& [key, entry] : here->entries) {
+      const auto found = there->entries.find(key);
+      if (found == there->entries.end() || found->second.value != entry.value) {
+        keys.insert(key);
+      }
+    }
   }
-  return std::move(writer).finish();
-}
-
-Result<Entries> decode(std::string_view file) {
-  auto reader = BinaryReader::open(file, kMetadataMagic, kFormatVersion);
-  MR_TRY(reader);
-  Entries entries;
-  for (auto left = reader->get<uint32_t>(); left > 0 && reader->ok(); --left) {
-    const std::string key(reader->get_text());
-    entries[key] = {key, std::string(reader->get_text()), reader->get<int64_t>()};
-  }
-  if (!reader->ok() || !reader->at_end()) {
-    return make_error(ErrorCode::kCorrupt, "its entries do not match its length");
-  }
-  return entries;
-}
-
-Result<void> apply_change(MetadataChange change, Entries& entries) {
-  const auto found = entries.find(change.key);
-  const bool exists = found != entries.end();
-  const bool as_expected =
-      exists ? change.expected_version == found->second.version : !change.expected_version;
-  if (!as_expected) {
-    return make_error(ErrorCode::kConflict, "{} has changed since it was read", change.key);
-  }
-  if (change.value) {
-    entries[change.key] = {change.key, std::move(*change.value),
-                           exists ? found->second.version + 1 : 0};
-  } else {
-    entries.erase(change.key);
-  }
-  return {};
+  return {keys.begin(), keys.end()};
 }
 
 }  // namespace
 
-FileMetadataStore::FileMetadataStore(ShardContext& shard, std::string path, Entries entries)
+Task<Result<MetadataCopy>> MetadataCopy::read(Disk& disk, std::string path) {
+  const auto file = co_await read_file(disk, path);
+  if (!file && file.error().code == ErrorCode::kNotFound) {
+    co_return MetadataCopy{.path = std::move(path)};
+  }
+  MR_CO_TRY(file);
+  // A process that was killed inside commit() may have left a rename that is not durable yet.
+  const std::string directory = parent_of(path);
+  MR_CO_TRY(co_await disk.sync_directory(directory));
+  auto image = MetadataImage::decode(*file);
+  if (!image) {
+    co_return make_error(image.error().code, "cannot read {}: {}", path, image.error().message);
+  }
+  co_return MetadataCopy{.path = std::move(path), .image = std::move(*image)};
+}
+
+FileMetadataStore::FileMetadataStore(ShardContext& shard, MetadataImage image)
     : disk_(shard.disk),
-      path_(std::move(path)),
-      entries_(std::move(entries)),
+      stamp_(shard.random.next()),
+      image_(std::move(image)),
       committing_(shard.scheduler, 1) {}
 
-Task<Result<std::unique_ptr<FileMetadataStore>>> FileMetadataStore::open(ShardContext& shard,
-                                                                         std::string path) {
-  const auto file = co_await read_file(shard.disk, path);
-  Result<Entries> entries;
-  if (file) {
-    // A process that was killed inside commit() may have left a rename that is not durable yet.
-    const std::string directory = parent_of(path);
-    MR_CO_TRY(co_await shard.disk.sync_directory(directory));
-    entries = decode(*file);
-  } else if (file.error().code != ErrorCode::kNotFound) {
-    co_return file.error();
+Result<std::unique_ptr<FileMetadataStore>> FileMetadataStore::open(
+    ShardContext& shard, std::span<const MetadataCopy> copies) {
+  MR_ASSERT(!copies.empty());
+  const MetadataCopy& newest = *std::ranges::max_element(
+      copies, {}, [](const MetadataCopy& copy) { return copy.image.last_commit(); });
+  for (const MetadataCopy& copy : copies) {
+    if (!newest.image.includes(copy.image)) {
+      return make_error(ErrorCode::kConflict,
+                        "{} and {} have each been changed while the other was away, and differ in "
+                        "{}; remove the one whose changes you can do without, which leaves the "
+                        "folders of its topics where they are",
+                        newest.path, copy.path,
+                        some_of(keys_that_differ(newest.image, copy.image)));
+    }
   }
-  if (!entries) {
-    const Error& error = entries.error();
-    co_return make_error(error.code, "cannot read {}: {}; {}", path, error.message,
-                         error.code == ErrorCode::kUnsupported ? "run the release that wrote it"
-                                                               : "restore it from a backup");
+  return std::unique_ptr<FileMetadataStore>(new FileMetadataStore(shard, newest.image));
+}
+
+Task<Result<void>> FileMetadataStore::use(const MetadataCopy& copy) {
+  const auto permit = co_await committing_.acquire();
+  if (copy.image.last_commit() != image_.last_commit()) {
+    std::string file = image_.encode();
+    MR_CO_TRY(co_await replace_file(disk_, copy.path, std::move(file)));
   }
-  co_return std::unique_ptr<FileMetadataStore>(
-      new FileMetadataStore(shard, std::move(path), std::move(*entries)));
+  paths_.push_back(copy.path);
+  co_return Result<void>{};
+}
+
+void FileMetadataStore::abandon(const std::string& path) {
+  if (paths_.size() > 1) {
+    std::erase(paths_, path);
+  }
 }
 
 Task<Result<MetadataEntry>> FileMetadataStore::get(std::string key) {
-  const auto found = entries_.find(key);
-  if (found == entries_.end()) {
-    co_return make_error(ErrorCode::kNotFound, "{} has no entry {}", path_, key);
+  const auto found = image_.entries.find(key);
+  if (found == image_.entries.end()) {
+    co_return make_error(ErrorCode::kNotFound, "the metadata has no entry {}", key);
   }
   co_return found->second;
 }
@@ -97,8 +94,8 @@ Task<Result<MetadataEntry>> FileMetadataStore::get(std::string key) {
 Task<Result<std::vector<MetadataEntry>>> FileMetadataStore::list(std::string parent) {
   const std::string prefix = parent + '/';
   std::vector<MetadataEntry> children;
-  for (auto entry = entries_.upper_bound(prefix);
-       entry != entries_.end() && entry->first.starts_with(prefix); ++entry) {
+  for (auto entry = image_.entries.upper_bound(prefix);
+       entry != image_.entries.end() && entry->first.starts_with(prefix); ++entry) {
     if (entry->first.find('/', prefix.size()) == std::string::npos) {
       children.push_back(entry->second);
     }
@@ -108,25 +105,59 @@ Task<Result<std::vector<MetadataEntry>>> FileMetadataStore::list(std::string par
 
 Task<Result<void>> FileMetadataStore::commit(std::vector<MetadataChange> changes) {
   const auto permit = co_await committing_.acquire();
+  MR_ASSERT(!paths_.empty());
   if (failure_) {
     co_return *failure_;
   }
-  Entries next = entries_;
-  for (MetadataChange& change : changes) {
-    MR_CO_TRY(apply_change(std::move(change), next));
-  }
-  std::string file = encode(next);
+  auto next = image_.after(std::move(changes), stamp_);
+  MR_CO_TRY(next);
+  const std::string file = next->encode();
   if (file.size() > kSmallFileBytesMax) {
-    co_return make_error(ErrorCode::kTooLarge, "{} would have {} bytes, and the limit is {}", path_,
-                         file.size(), kSmallFileBytesMax);
+    co_return make_error(ErrorCode::kTooLarge, "{} would have {} bytes, and the limit is {}",
+                         paths_.front(), file.size(), kSmallFileBytesMax);
   }
-  const auto written = co_await replace_file(disk_, path_, std::move(file));
-  if (written) {
-    entries_ = std::move(next);
-  } else {
-    failure_ = written.error();
+  MR_CO_TRY(co_await replace_copies(file));
+  image_ = std::move(*next);
+  co_return Result<void>{};
+}
+
+// No copy is replaced until all have found room, so that a full drive leaves none of them behind.
+// Both loops go over a snapshot, since copies are lost and abandoned meanwhile.
+Task<Result<void>> FileMetadataStore::replace_copies(const std::string& file) {
+  std::vector<std::string> paths = paths_;
+  for (const std::string& path : paths) {
+    const std::string pending = path + std::string(kPendingSuffix);
+    const auto written = co_await write_file(disk_, pending, file);
+    if (!written) {
+      MR_CO_TRY(written.error().code == ErrorCode::kNoSpace ? written
+                                                            : lose(path, written.error()));
+    }
   }
-  co_return written;
+  paths = paths_;
+  for (const std::string& path : paths) {
+    const std::string pending = path + std::string(kPendingSuffix);
+    const std::string directory = parent_of(path);
+    auto replaced = co_await disk_.rename(pending, path);
+    if (replaced) {
+      replaced = co_await disk_.sync_directory(directory);
+    }
+    if (!replaced) {
+      MR_CO_TRY(lose(path, replaced.error()));
+    }
+  }
+  co_return Result<void>{};
+}
+
+Result<void> FileMetadataStore::lose(const std::string& path, const Error& cause) {
+  if (paths_.size() == 1 && paths_.front() == path) {
+    failure_ = Error{ErrorCode::kIo, cause.message};
+    return *failure_;
+  }
+  std::erase(paths_, path);
+  if (on_copy_lost) {
+    on_copy_lost(path, cause);
+  }
+  return {};
 }
 
 }  // namespace millrace

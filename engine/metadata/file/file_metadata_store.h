@@ -1,42 +1,67 @@
 #pragma once
 
-#include <map>
+#include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "core/io/shard_context.h"
 #include "core/runtime/semaphore.h"
-#include "engine/metadata/metadata_store.h"
+#include "engine/metadata/file/metadata_image.h"
 
 namespace millrace {
 
-/// The store of a node that stands alone: one file, which every commit replaces, of up to
-/// kSmallFileBytesMax. Readers see a commit only once it is durable. After a failed write, every
-/// later commit fails too, since the file may hold either state.
+/// One of the store's files, as a start finds it.
+struct MetadataCopy {
+  /// A missing file is a copy without commits. Errors: kCorrupt, kUnsupported (another release's
+  /// format), and the disk's.
+  static Task<Result<MetadataCopy>> read(Disk& disk, std::string path);
+
+  std::string path;
+  MetadataImage image;
+};
+
+/// The store of a node that stands alone: a file of up to kSmallFileBytesMax, which every commit
+/// replaces, with a copy on each drive. Readers see a commit only once it is durable in every copy
+/// that is still in use. A copy whose write fails is not used again.
 class FileMetadataStore final : public MetadataStore {
  public:
-  /// A missing file is an empty store, and the first commit makes it; its directory must exist by
-  /// then. Errors: kCorrupt, kUnsupported (another release's format), and the disk's.
-  static Task<Result<std::unique_ptr<FileMetadataStore>>> open(ShardContext& shard,
-                                                               std::string path);
+  /// Starts from the newest of `copies`, and writes to none of them until use(). kConflict if
+  /// another one has commits that the newest lacks.
+  static Result<std::unique_ptr<FileMetadataStore>> open(ShardContext& shard,
+                                                         std::span<const MetadataCopy> copies);
+
+  /// Brings the copy up to date, and has commits keep it so. Its directory must exist.
+  Task<Result<void>> use(const MetadataCopy& copy);
+
+  /// Stops writing to a copy, unless it is the last.
+  void abandon(const std::string& path);
+
+  [[nodiscard]] bool is_new() const { return image_.last_commit() == 0; }
 
   Task<Result<MetadataEntry>> get(std::string key) override;
   Task<Result<std::vector<MetadataEntry>>> list(std::string parent) override;
 
   /// Expectations are checked against the state that the changes before them have left.
-  /// kTooLarge, with no change made, if the file would pass its limit.
+  /// kTooLarge, with no change made, if the file would pass its limit. Once the last copy has
+  /// failed, so does every commit, since the file may hold either state.
   Task<Result<void>> commit(std::vector<MetadataChange> changes) override;
 
- private:
-  using Entries = std::map<std::string, MetadataEntry>;
+  /// Called when a copy has failed, and commits go on without it.
+  std::function<void(const std::string& path, const Error& cause)> on_copy_lost;
 
-  FileMetadataStore(ShardContext& shard, std::string path, Entries entries);
+ private:
+  FileMetadataStore(ShardContext& shard, MetadataImage image);
+
+  Task<Result<void>> replace_copies(const std::string& file);
+  Result<void> lose(const std::string& path, const Error& cause);
 
   Disk& disk_;
-  std::string path_;
-  Entries entries_;
+  uint64_t stamp_;
+  MetadataImage image_;
+  std::vector<std::string> paths_;  ///< Of the copies in use.
   Semaphore committing_;
   std::optional<Error> failure_;
 };

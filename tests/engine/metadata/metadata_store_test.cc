@@ -12,6 +12,22 @@ using testing::ElementsAre;
 using testing::FieldsAre;
 using testing::IsEmpty;
 
+Result<std::unique_ptr<FileMetadataStore>> open_copies(sim::Simulation& node,
+                                                       const std::vector<std::string>& paths) {
+  std::vector<MetadataCopy> copies;
+  for (const std::string& path : paths) {
+    auto copy = node.runtime.block_on(MetadataCopy::read(node.runtime.shard().disk, path));
+    MR_TRY(copy);
+    copies.push_back(std::move(*copy));
+  }
+  auto store = FileMetadataStore::open(node.runtime.shard(), copies);
+  MR_TRY(store);
+  for (const MetadataCopy& copy : copies) {
+    MR_TRY(node.runtime.block_on((*store)->use(copy)));
+  }
+  return store;
+}
+
 /// A place where one kind of store keeps its entries.
 class Backend {
  public:
@@ -27,7 +43,7 @@ class FileBackend final : public Backend {
   Runtime& runtime() override { return simulation_.runtime; }
 
   std::unique_ptr<MetadataStore> connect() override {
-    return runtime().block_on(FileMetadataStore::open(simulation_.runtime.shard(), "/m")).value();
+    return open_copies(simulation_, {"/m", "/n"}).value();
   }
 
  private:
@@ -134,7 +150,7 @@ class MetadataFile : public testing::Test {
   static constexpr const char* kPath = "/metadata";
 
   static Result<std::unique_ptr<FileMetadataStore>> open(sim::Simulation& node) {
-    return node.runtime.block_on(FileMetadataStore::open(node.runtime.shard(), kPath));
+    return open_copies(node, {kPath});
   }
 
   /// Sets two keys to values of several sectors, which give away `version`.
@@ -212,6 +228,40 @@ TEST_F(MetadataFile, AFailedWriteIsFinalAndIsNeverRead) {
     EXPECT_THAT(commit_version(version + 1), FailsWith(ErrorCode::kIo, "No space"));
     EXPECT_EQ(simulation.files.failures(), step + 1);
   }
+}
+
+TEST_F(MetadataFile, AFullDriveChangesNoCopyAndIsNotFinal) {
+  store = open_copies(simulation, {kPath, "/second"}).value();
+  ASSERT_THAT(commit_version(0), IsOk());
+  simulation.files.fail_when(
+      [](const sim::Operation& operation) {
+        return operation.kind == sim::Operation::Kind::kAllocate &&
+               operation.path.starts_with("/second");
+      },
+      ErrorCode::kNoSpace);
+  EXPECT_THAT(commit_version(1), FailsWith(ErrorCode::kNoSpace));
+  EXPECT_EQ(version_after(simulation.files, sim::Crash::kProcessKilled, 1), 0);
+  simulation.files.fail_when({});
+  EXPECT_THAT(commit_version(1), IsOk());
+  EXPECT_EQ(simulation.files.read(kPath), simulation.files.read("/second"));
+}
+
+TEST_F(MetadataFile, ACopyThatFailsAtAnyStepIsLeftBehindAndCatchesUpLater) {
+  constexpr uint64_t kWritesAndSyncsPerCommit = 6;
+  for (uint64_t step = 0; step < kWritesAndSyncsPerCommit; ++step) {
+    store = open_copies(simulation, {kPath, "/second"}).value();
+    EXPECT_EQ(version_in(simulation, *store), 2 * static_cast<int64_t>(step) - 1);
+    int lost = 0;
+    store->on_copy_lost = [&](const std::string&, const Error&) { ++lost; };
+    simulation.files.fail_write_or_sync(step);
+    EXPECT_THAT(commit_version(version_in(simulation, *store) + 1), IsOk());
+    EXPECT_THAT(commit_version(version_in(simulation, *store) + 1), IsOk());
+    EXPECT_EQ(lost, 1);
+    EXPECT_NE(simulation.files.exists(kPath) ? simulation.files.read(kPath) : "",
+              simulation.files.read("/second"));
+  }
+  store = open_copies(simulation, {kPath, "/second"}).value();
+  EXPECT_EQ(simulation.files.read(kPath), simulation.files.read("/second"));
 }
 
 TEST_F(MetadataFile, AnyDamageIsRefusedByName) {

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/base/ids.h"
+
+namespace millrace {
+
+/// Reads one of Kafka's "*-offset-checkpoint" files: an offset by the name of each partition's
+/// folder. None if it is malformed.
+std::optional<std::map<std::string, Offset>> parse_offset_checkpoint(std::string_view file);
+
+}  // namespace millrace

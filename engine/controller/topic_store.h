@@ -1,0 +1,42 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/controller/topic_record.h"
+#include "engine/metadata/metadata_store.h"
+
+namespace millrace {
+
+/// A topic goes from absent to doomed while its folders are made, and then to live. Deletion takes
+/// it back the same way. So a live topic has all of its folders, and a start can clear up whatever
+/// a crash left.
+enum class TopicState {
+  kAbsent,
+  kDoomed,  ///< It does not exist, but some of its folders may.
+  kLive,
+};
+
+/// The topics' records in a MetadataStore.
+class TopicStore {
+ public:
+  explicit TopicStore(MetadataStore& store) : store_(store) {}
+
+  /// The change that gives an absent topic this state.
+  static MetadataChange addition(const TopicRecord& topic, TopicState state);
+
+  Task<Result<std::vector<TopicRecord>>> list(TopicState state);
+  Task<Result<TopicRecord>> get_live(std::string name);
+
+  /// Stores the records and changes their state, in one commit. `from` and `to` may be the same.
+  Task<Result<void>> save(std::span<const TopicRecord> topics, TopicState from, TopicState to);
+  Task<Result<void>> save(const TopicRecord& topic, TopicState from, TopicState to) {
+    return save({&topic, 1}, from, to);
+  }
+
+ private:
+  MetadataStore& store_;
+};
+
+}  // namespace millrace

@@ -1,0 +1,114 @@
+#include "engine/start/recovery.h"
+
+#include "engine/shard/broadcast.h"
+#include "storage/recovery/partition_directory.h"
+
+namespace millrace {
+namespace {
+
+class NodeRecovery {
+ public:
+  NodeRecovery(Shards contexts, EngineShards shards, Directories& directories,
+               const Settings& settings, std::span<const PlacedTopic> topics)
+      : contexts_(contexts),
+        shards_(shards),
+        directories_(directories),
+        settings_(settings),
+        topics_(topics),
+        plans_(plan_logs(directories, topics)),
+        recoveries_(directories.all().size()) {}
+
+  // Each step waits for all directories, since a journal follows a folder that has been moved.
+  Task<Result<void>> run() {
+    MR_CO_TRY(co_await in_each_directory(&NodeRecovery::label));
+    MR_CO_TRY(co_await in_each_directory(&NodeRecovery::replay));
+    co_return co_await in_each_directory(&NodeRecovery::open_logs);
+  }
+
+ private:
+  using Step = Task<Result<void>> (NodeRecovery::*)(uint32_t directory);
+
+  Task<Result<void>> in_each_directory(Step step) {
+    Gate steps(home().scheduler);
+    for (const uint32_t directory : directories_.online()) {
+      steps.spawn(take(directory, (this->*step)(directory)));
+    }
+    co_await steps.drain();
+    co_return directories_.check_any_online();
+  }
+
+  Task<> take(uint32_t directory, Task<Result<void>> step) {
+    const auto outcome = co_await step;
+    if (!outcome) {
+      directories_.fail(directory, outcome.error());
+    }
+  }
+
+  Task<Result<void>> label(uint32_t directory) {
+    return label_folders(home(), directories_, directory, topics_);
+  }
+
+  Task<Result<void>> replay(uint32_t directory) {
+    const StoreOptions options = options_for(directory);
+    auto loaded = co_await DirectoryRecovery::load(home(), options);
+    MR_CO_TRY(loaded);
+    DirectoryRecovery& recovery = recoveries_[directory].emplace(std::move(*loaded));
+    const ReplayTargets targets = targets_of(directories_[directory]);
+    const auto replay = [&](ShardId id) { return recovery.replay(*contexts_[id.value], targets); };
+    co_return co_await on_every_shard(contexts_, replay);
+  }
+
+  Task<Result<void>> open_logs(uint32_t directory) {
+    const DirectoryRecovery& recovery = *recoveries_[directory];
+    const StoreOptions options = options_for(directory);
+    const auto recover = [&](ShardId id) {
+      return shards_[id.value]->recover(directory, options, plans_, recovery);
+    };
+    MR_CO_TRY(co_await on_every_shard(contexts_, recover));
+    co_return co_await recovery.retire(home().disk);
+  }
+
+  /// The partitions that are recorded in the directory, wherever they are now. Its journals may
+  /// also name some that have left it long since. One whose folder is missing fails the replay if
+  /// a journal has records for it, which keeps that journal.
+  [[nodiscard]] ReplayTargets targets_of(const DataDirectory& directory) const {
+    ReplayTargets targets;
+    for (const auto& [record, topic] : topics_) {
+      for (PartitionIndex index{0}; record.has(index); ++index.value) {
+        if (record.partitions[index.value].directory == directory.id) {
+          const uint32_t found = topic->partitions[index.value].directory;
+          const DataDirectory& holder = found == kNoDirectory ? directory : directories_[found];
+          targets[{.topic = record.id, .partition = index}] =
+              partition_path(holder.path(), record.name, index);
+        }
+      }
+    }
+    return targets;
+  }
+
+  [[nodiscard]] StoreOptions options_for(uint32_t directory) const {
+    return StoreOptions::from(settings_, directories_[directory].path(), contexts_.size(),
+                              directories_.all().size());
+  }
+
+  [[nodiscard]] ShardContext& home() const { return *contexts_.front(); }
+
+  Shards contexts_;
+  EngineShards shards_;
+  Directories& directories_;
+  const Settings& settings_;
+  std::span<const PlacedTopic> topics_;
+  std::vector<LogPlan> plans_;
+  std::vector<std::optional<DirectoryRecovery>> recoveries_;  ///< By directory.
+};
+
+}  // namespace
+
+Task<Result<void>> recover_directories(Shards contexts, EngineShards shards,
+                                       Directories& directories, const Settings& settings,
+                                       std::span<const PlacedTopic> topics) {
+  NodeRecovery recovery(contexts, shards, directories, settings, topics);
+  co_return co_await recovery.run();
+}
+
+}  // namespace millrace

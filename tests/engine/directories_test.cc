@@ -1,0 +1,388 @@
+#include <set>
+
+#include "tests/engine/engine_fixture.h"
+
+namespace millrace {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::AllOf;
+using testing::Contains;
+using testing::Each;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+using testing::SizeIs;
+using testing::StartsWith;
+
+/// Topic "t" has partitions 0 and 2 in /a, and 1 and 3 in /b, each with one batch.
+class SeveralDirectories : public EngineFixture {
+ protected:
+  SeveralDirectories() {
+    start({{"log.dirs", "/a,/b"}}, 4);
+    for (int32_t partition = 0; partition < 4; ++partition) {
+      append({}, partition);
+    }
+  }
+
+  void stop() { ASSERT_THAT(node->stop(), IsOk()); }
+  void list(std::string_view directories) {
+    ASSERT_THAT(node->settings.set("log.dirs", directories), IsOk());
+  }
+  void start_on(std::string_view directories) {
+    list(directories);
+    start_again();
+  }
+  void break_drive(std::string path) {
+    node->files.fail_when([path = std::move(path)](const sim::Operation& operation) {
+      return operation.path.starts_with(path);
+    });
+  }
+
+  std::vector<std::string> folders_in(std::string_view directory, std::string_view prefix = "t-") {
+    std::vector<std::string> names = node->files.list(directory);
+    std::erase_if(names, [&](const std::string& name) { return !name.starts_with(prefix); });
+    return names;
+  }
+  const std::vector<std::string>& complaints() { return node->runtime().complaints(); }
+  ProducerId new_producer_id() {
+    return node->run(0, node->front().port.new_producer_id()).value();
+  }
+
+  void expect_offline(const std::set<int32_t>& offline) {
+    for (int32_t partition = 0; partition < 4; ++partition) {
+      if (offline.contains(partition)) {
+        const auto refused = FailsWith(ErrorCode::kIo);
+        EXPECT_THAT(node->append({topic, partition, batch()}), refused);
+        EXPECT_THAT(node->read({topic, partition}).error, refused);
+        EXPECT_THAT(node->run(0, node->front().port.find_offset(topic->partitions[partition], {})),
+                    refused);
+      } else {
+        append({}, partition);
+        EXPECT_TRUE(are_batches(node->read_log(topic, partition).value(), 0, logs[partition].size(),
+                                partition));
+      }
+    }
+  }
+
+  /// For a node that has started without /a.
+  void expect_life_without_a() {
+    EXPECT_THAT(complaints(),
+                ElementsAre(AllOf(HasSubstr("/a is offline"), HasSubstr("t-0, t-2"))));
+    expect_offline({0, 2});
+    ASSERT_THAT(node->create_topic({"new", 2}), IsOk());
+    EXPECT_THAT(folders_in("/b", "new"), SizeIs(2));
+    stop();
+  }
+
+  void expect_full_return() {
+    start_on("/a,/b");
+    EXPECT_THAT(complaints(), IsEmpty());
+    EXPECT_TRUE(holds_everything());
+    EXPECT_NE(node->topic("new"), nullptr);
+    EXPECT_EQ(node->files.read("/a/millrace.metadata"), node->files.read("/b/millrace.metadata"));
+  }
+};
+
+TEST_F(SeveralDirectories, PartitionsUseEveryShardInEveryDirectory) {
+  EXPECT_THAT(folders_in("/a"), ElementsAre("t-0", "t-2"));
+  EXPECT_THAT(folders_in("/b"), ElementsAre("t-1", "t-3"));
+  for (const char* const name : {"u1", "u2", "u3", "u4"}) {
+    ASSERT_THAT(node->create_topic({name}), IsOk());
+  }
+  const auto stores_of = [&](const std::vector<std::string>& names) {
+    std::set<std::pair<ShardId, uint32_t>> stores;
+    for (const std::string& name : names) {
+      for (const PartitionRef& partition : node->topic(name)->partitions) {
+        stores.emplace(partition.owner, partition.directory);
+      }
+    }
+    return stores;
+  };
+  for (int life = 0; life < 2; ++life) {
+    EXPECT_THAT(stores_of({"t"}), SizeIs(4));
+    EXPECT_THAT(stores_of({"u1", "u2", "u3", "u4"}), SizeIs(4));
+    restart();
+  }
+}
+
+TEST_F(SeveralDirectories, TheyCanBeReorderedRenamedAndAddedToAfterACrash) {
+  node->crash(sim::Crash::kPowerCut);
+  node->move("/a", "/z");
+  start_on("/c,/b,/z");
+  EXPECT_THAT(complaints(), IsEmpty());
+  EXPECT_TRUE(holds_everything());
+  ASSERT_THAT(node->create_topic({"new", 4}), IsOk());
+  EXPECT_THAT(folders_in("/c", "new"), SizeIs(2));
+  EXPECT_THAT(node->files.read("/c/meta.properties"), HasSubstr("directory.id="));
+}
+
+TEST_F(SeveralDirectories, AMissingOneIsNotMadeAgain) {
+  node->crash(sim::Crash::kPowerCut);
+  node->move("/a", "/away");
+  start_again();
+  expect_life_without_a();
+  ASSERT_FALSE(node->files.exists("/a"));
+  node->move("/away", "/a");
+  expect_full_return();
+}
+
+TEST_F(SeveralDirectories, AnEmptyMountPointIsLeftAloneUntilNoTopicNeedsItsDrive) {
+  stop();
+  node->move("/a", "/away");
+  node->files.put("/a/lost+found/x", "");
+  start_again();
+  expect_life_without_a();
+  EXPECT_THAT(node->files.list("/a"), ElementsAre("lost+found"));
+
+  start_again();
+  ASSERT_THAT(node->delete_topic(topic->id), IsOk());
+  restart();
+  EXPECT_THAT(complaints(), IsEmpty());
+  ASSERT_THAT(node->create_topic({"t", 2}), IsOk());
+  EXPECT_THAT(folders_in("/a"), SizeIs(1));
+}
+
+TEST_F(SeveralDirectories, AnUnreadableOneTakesOnlyItsPartitionsOffline) {
+  node->crash(sim::Crash::kPowerCut);
+  break_drive("/a");
+  start_again();
+  expect_life_without_a();
+  node->files.fail_when({});
+  expect_full_return();
+}
+
+TEST_F(SeveralDirectories, OneDroppedFromTheListTakesOnlyItsPartitionsOffline) {
+  stop();
+  start_on("/b");
+  expect_life_without_a();
+  expect_full_return();
+}
+
+TEST_F(SeveralDirectories, AFailureAtAnyStepOfAStartCostsOneDirectoryForThatStart) {
+  node->crash(sim::Crash::kPowerCut);
+  const sim::Filesystem crashed = std::move(node->files);
+  for (uint64_t step = 0, failures = 1; failures > 0; ++step) {
+    node->files = crashed.crash_image(sim::Crash::kProcessKilled, 1);
+    node->files.fail_when([seen = uint64_t{0}, step](const sim::Operation& operation) mutable {
+      return operation.path.starts_with("/a") && seen++ >= step;
+    });
+    start_again();
+    EXPECT_TRUE(are_batches(node->read_log(topic, 1).value(), 0, 1, 1)) << step;
+    failures = node->files.failures();
+    node->files.fail_when({});
+    node->crash(sim::Crash::kPowerCut);
+    start_again();
+    ASSERT_TRUE(holds_everything()) << step;
+    stop();
+  }
+}
+
+TEST_F(SeveralDirectories, WithNoneLeftTheStartStopsWithTheCause) {
+  stop();
+  break_drive("/");
+  EXPECT_THAT(node->start(), FailsWith(ErrorCode::kIo, "/a"));
+}
+
+TEST_F(SeveralDirectories, OneFailedWriteStopsItsDirectoryOnAllShardsAndNoOther) {
+  node->world.run_for(1s);
+  node->files.fail_write_or_sync(0);
+  EXPECT_THAT(node->append({topic, 0, batch()}), FailsWith(ErrorCode::kIo));
+  node->world.run_for(1s);
+  ASSERT_NE(topic->partitions[0].owner, topic->partitions[2].owner);
+  EXPECT_THAT(node->append({topic, 2, batch()}), FailsWith(ErrorCode::kIo));
+  append({}, 1);
+  append({}, 3);
+  ASSERT_THAT(node->create_topic({"new", 2}), IsOk());
+  EXPECT_THAT(folders_in("/b", "new"), SizeIs(2));
+  EXPECT_THAT(node->stop(), FailsWith(ErrorCode::kIo));
+}
+
+TEST_F(SeveralDirectories, ACreationThatFindsOneBrokenSucceedsInTheOther) {
+  node->world.run_for(1s);
+  break_drive("/a");
+  ASSERT_THAT(node->create_topic({"new", 2}), IsOk());
+  EXPECT_THAT(folders_in("/b", "new"), SizeIs(2));
+  node->files.fail_when({});
+  EXPECT_THAT(node->append({topic, 0, batch()}), FailsWith(ErrorCode::kIo));
+  node->crash(sim::Crash::kPowerCut);
+  expect_full_return();
+}
+
+TEST_F(SeveralDirectories, WhatDeletedTopicsLeftInAnAbsentOneGoesWhenItReturns) {
+  stop();
+  start_on("/b");
+  for (int life = 0; life < 2; ++life) {
+    ASSERT_THAT(node->delete_topic(topic->id), IsOk());
+    EXPECT_THAT(folders_in("/b"), IsEmpty());
+    EXPECT_THAT(node->append({topic, 0, batch()}), FailsWith(ErrorCode::kNotFound));
+    topic = node->create_topic({"t", 4}).value();
+  }
+  logs.clear();
+  append();
+  stop();
+  start_on("/a,/b");
+  EXPECT_THAT(complaints(), IsEmpty());
+  EXPECT_THAT(folders_in("/a"), IsEmpty());
+  EXPECT_TRUE(holds_everything());
+}
+
+TEST_F(SeveralDirectories, AMovedFolderIsFollowedThereAndBack) {
+  stop();
+  for (const auto& [from, to] : {std::pair("/a/t-0", "/b/t-0"), std::pair("/b/t-0", "/a/t-0")}) {
+    node->move(from, to);
+    start_again();
+    EXPECT_THAT(complaints(), IsEmpty());
+    append();
+    crash_and_restart();
+    EXPECT_TRUE(holds_everything());
+    EXPECT_FALSE(node->files.exists(from));
+    append();
+    node->crash(sim::Crash::kPowerCut);  // The journal follows the folder too.
+  }
+}
+
+TEST_F(SeveralDirectories, AFolderInTwoStopsTheStart) {
+  stop();
+  node->files.put("/b/t-0/partition.metadata", node->files.read("/a/t-0/partition.metadata"));
+  EXPECT_THAT(node->start(), FailsWith(ErrorCode::kConflict, "t-0 is in both /a and /b"));
+}
+
+TEST_F(SeveralDirectories, AMissingFolderIsNeverMadeAgain) {
+  stop();
+  node->move("/a/t-0", "/away");
+  for (int life = 0; life < 2; ++life) {
+    start_again();
+    EXPECT_THAT(complaints(), ElementsAre(HasSubstr("missing from /a: t-0;")));
+    expect_offline({0});
+    stop();
+  }
+  node->move("/away", "/a/t-0");
+  start_again();
+  EXPECT_TRUE(holds_everything());
+}
+
+TEST_F(SeveralDirectories, LostOrDamagedFilesOfTheirOwnAreRestored) {
+  node->crash(sim::Crash::kPowerCut);
+  const std::string identity = node->files.read("/a/meta.properties");
+  node->files.remove("/a/meta.properties");
+  node->files.flip_bit("/a/millrace.metadata", 30);
+  start_again();
+  EXPECT_THAT(complaints(), ElementsAre(HasSubstr("/a/millrace.metadata")));
+  EXPECT_EQ(node->files.read("/a/meta.properties"), identity);
+  stop();
+  node->files.remove("/b/millrace.metadata");
+  start_again();
+  EXPECT_TRUE(holds_everything());
+  EXPECT_EQ(node->files.read("/a/millrace.metadata"), node->files.read("/b/millrace.metadata"));
+}
+
+TEST_F(SeveralDirectories, TwoThatHaveEachRunAloneRepeatNoProducerIdAndAreNotSilentlyMerged) {
+  std::set<ProducerId> ids{new_producer_id()};
+  for (const std::string name : {"a", "b"}) {
+    stop();
+    node->world.run_for(1s);
+    start_on("/" + name);
+    EXPECT_TRUE(ids.insert(new_producer_id()).second);
+    ASSERT_THAT(node->create_topic({"only_" + name}), IsOk());
+  }
+  stop();
+  list("/a,/b");
+  EXPECT_THAT(node->start(), FailsWith(ErrorCode::kConflict, "/topics/only_a, /topics/only_b"));
+
+  node->files.remove("/b/millrace.metadata");
+  start_again();
+  EXPECT_TRUE(ids.insert(new_producer_id()).second);
+  EXPECT_THAT(complaints(), ElementsAre(HasSubstr("/b/only_b-0")));
+  EXPECT_TRUE(node->files.exists("/b/only_b-0"));
+  EXPECT_TRUE(holds_everything());
+}
+
+TEST_F(SeveralDirectories, ProducerIdsRiseThoughTheClockGoesBack) {
+  const ProducerId first = new_producer_id();
+  node->world.shift_wall_time(-1h);
+  restart();
+  EXPECT_GT(new_producer_id(), first);
+}
+
+TEST_F(SeveralDirectories, OneThatIsLockedOrSomebodyElsesStopsTheStart) {
+  Settings other = node->settings;
+  ASSERT_THAT(other.set("log.dirs", "/c,/b"), IsOk());
+  sim::SimRuntime second(node->world, node->files);
+  EXPECT_THAT(second.block_on(Engine::open(second.shards(), other)),
+              FailsWith(ErrorCode::kBusy, "/b"));
+  stop();
+
+  list("/a,/b,/c");
+  for (const auto& [identity, cause] : std::vector<std::pair<std::string, std::string>>{
+           {"node.id=2", "/c to node 2"},
+           {"cluster.id=other", "cluster other"},
+           {node->files.read("/a/meta.properties"), "/a and /c have the same directory.id"}}) {
+    node->files.put("/c/meta.properties", identity);
+    EXPECT_THAT(node->start(), FailsWith(ErrorCode::kConflict, cause));
+    EXPECT_THAT(node->files.list("/c"), ElementsAre("meta.properties"));
+  }
+}
+
+using FullDisk = EngineFixture;
+
+TEST_F(FullDisk, ACreationThatRunsOutOfSpaceAtAnyStepLeavesNoTopicAndAWorkingNode) {
+  start();
+  append();
+  node->world.run_for(1s);
+  for (uint64_t step = 0;; ++step) {
+    node->files.fail_when(
+        [seen = uint64_t{0}, step](const sim::Operation& operation) mutable {
+          return (operation.kind == sim::Operation::Kind::kAllocate ||
+                  operation.kind == sim::Operation::Kind::kMakeDirectory) &&
+                 seen++ >= step;
+        },
+        ErrorCode::kNoSpace);
+    const auto created = node->create_topic({"new", 2});
+    node->files.fail_when({});
+    if (created) {
+      ASSERT_GT(step, 3);
+      break;
+    }
+    ASSERT_THAT(created, FailsWith(ErrorCode::kNoSpace));
+    EXPECT_EQ(node->topic("new"), nullptr);
+    EXPECT_THAT(node->files.list(TestNode::kDataDirectory), Each(Not(StartsWith("new-"))));
+    append();
+  }
+  crash_and_restart();
+  EXPECT_THAT(node->append({node->topic("new"), 1, batch()}), IsOk());
+  EXPECT_TRUE(holds_everything());
+}
+
+TEST_F(FullDisk, ADeletionWaitsForTheBallastToGoButNotForever) {
+  start();
+  node->world.run_for(1s);
+  node->files.fail_when(
+      [](const sim::Operation& operation) {
+        return operation.kind == sim::Operation::Kind::kAllocate;
+      },
+      ErrorCode::kNoSpace);
+  EXPECT_THAT(node->delete_topic(topic->id), FailsWith(ErrorCode::kNoSpace));
+  std::optional<Result<void>> deleted;
+  node->spawn(0, node->front().port.delete_topic(topic->id), deleted);
+  node->world.run_for(1s);
+  node->files.fail_when({});
+  node->drain();
+  EXPECT_THAT(deleted, testing::Optional(IsOk()));
+  EXPECT_THAT(node->files.list(TestNode::kDataDirectory), Not(Contains("t-0")));
+}
+
+TEST_F(FullDisk, TheBallastMakesRoomForAStart) {
+  start();
+  append();
+  ASSERT_THAT(node->stop(), IsOk());
+  node->files.put("/data/millrace.reserve", std::string(256 * kKiB, 'b'));
+  node->files.set_capacity(kGiB);
+  node->files.set_capacity(kGiB - node->files.space().available);
+  start_again();
+  EXPECT_TRUE(holds_everything());
+}
+
+}  // namespace
+}  // namespace millrace

@@ -69,6 +69,8 @@ class Adoption {
   }
 
   Task<Result<std::vector<TopicRecord>>> finish() {
+    contexts_.front()->logger.info("checking the {} partitions that Kafka has left",
+                                   folders_.size());
     const auto check = [this](ShardId id) {
       return check_share(*contexts_[id.value], contexts_.size(), folders_);
     };

@@ -4,6 +4,7 @@
 
 #include "core/record/batch_header.h"
 #include "core/record/record_fields.h"
+#include "engine/file_size.h"
 #include "storage/recovery/partition_directory.h"
 #include "storage/segment/segment_name.h"
 
@@ -111,10 +112,7 @@ Task<Result<void>> check_other_file(Disk& disk, const std::string& path,
   if (path.ends_with(".swap")) {
     findings.objections.insert(Objection::kSwapFile);
   } else if (path.ends_with(".txnindex")) {
-    const OpenOptions options{.mode = OpenMode::kRead};
-    const auto file = co_await disk.open(path, options);
-    MR_CO_TRY(file);
-    const auto size = co_await (*file)->size();
+    const auto size = co_await file_size(disk, path);
     MR_CO_TRY(size);
     if (*size > 0) {
       findings.objections.insert(Objection::kAbortedTransaction);

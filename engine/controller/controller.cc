@@ -136,8 +136,9 @@ Task<Result<void>> Controller::delete_topic(Uuid id) {
   const Semaphore::Permit turn = co_await turn_.acquire();
   const auto topic = find(id);
   MR_CO_TRY(topic);
-  const auto record = co_await store_.get_live((*topic)->name);
+  auto record = co_await store_.get_live((*topic)->name);
   MR_CO_TRY(record);
+  record->deleted = true;
 
   const Instant deadline = home().clock.now() + kBallastPatience;
   auto doomed = co_await store_.save(*record, kLive, kDoomed);

@@ -4,7 +4,9 @@
 
 #include "core/io/small_files.h"
 #include "core/runtime/fan_out.h"
+#include "engine/file_size.h"
 #include "storage/recovery/partition_directory.h"
+#include "storage/segment/segment_name.h"
 
 namespace millrace {
 namespace {
@@ -39,13 +41,23 @@ Task<Result<uint32_t>> find_folder(Disk& disk, const Directories& directories,
   co_return found;
 }
 
-Task<Result<void>> remove_folder(Disk& disk, DataDirectory& directory, std::string name,
-                                 Uuid topic) {
+Task<Result<void>> remove_folder(Disk& disk, DataDirectory& directory, const TopicRecord& topic,
+                                 PartitionIndex index) {
+  const std::string name = partition_name(topic.name, index);
   const std::string path = join_path(directory.path(), name);
   const auto found = co_await survey_partition(disk, path);
   MR_CO_TRY(found);
-  if (found->topic.value_or(topic) != topic) {
+  if (found->topic.value_or(topic.id) != topic.id) {
     co_return Result<void>{};
+  }
+  // Records mean that the creation did finish, in a copy of the metadata that has been lost.
+  if (!topic.deleted && !found->segments.empty()) {
+    const std::string first = segment_path(path, found->segments.front(), kLogSuffix);
+    const auto size = co_await file_size(disk, first);
+    MR_CO_TRY(size);
+    if (*size > 0 || found->segments.size() > 1) {
+      co_return Result<void>{};
+    }
   }
   directory.forget(name);
   const auto removed = co_await remove_directory_and_files(disk, path);
@@ -117,8 +129,7 @@ Task<Result<void>> remove_folders(ShardContext& shard, Directories& directories,
     if (const uint32_t number = directories.find_online(recorded); number != kNoDirectory) {
       changed.insert(number);
       recorded = {};
-      removing.spawn(remove_folder(shard.disk, directories[number],
-                                   partition_name(topic.name, index), topic.id));
+      removing.spawn(remove_folder(shard.disk, directories[number], topic, index));
       co_await removing.below(kFoldersAtOnce);
     }
   }

@@ -31,6 +31,7 @@ Task<Result<void>> label_folders(ShardContext& shard, const Directories& directo
                                  uint32_t directory, std::span<const PlacedTopic> topics);
 
 /// Durably removes the folders that are in online directories, and takes them out of the record.
+/// Only a topic that a user has deleted loses any records.
 Task<Result<void>> remove_folders(ShardContext& shard, Directories& directories,
                                   TopicRecord& topic);
 

@@ -26,6 +26,7 @@ std::string TopicRecord::encode() const {
   put_uuid(writer, id);
   writer.put(leader_epoch.value);
   writer.put(static_cast<uint8_t>(awaits_settings));
+  writer.put(static_cast<uint8_t>(deleted));
   writer.put(static_cast<uint32_t>(partitions.size()));
   for (const PartitionRecord& partition : partitions) {
     put_uuid(writer, partition.directory);
@@ -45,7 +46,8 @@ Result<TopicRecord> TopicRecord::decode(std::string_view value) {
   TopicRecord record{.name = std::string(reader->get_text()),
                      .id = get_uuid(*reader),
                      .leader_epoch = {reader->get<int32_t>()},
-                     .awaits_settings = reader->get<uint8_t>() != 0};
+                     .awaits_settings = reader->get<uint8_t>() != 0,
+                     .deleted = reader->get<uint8_t>() != 0};
   for (auto left = reader->get<uint32_t>(); left > 0 && reader->ok(); --left) {
     record.partitions.push_back({.directory = get_uuid(*reader),
                                  .start_min = {reader->get<int64_t>()},

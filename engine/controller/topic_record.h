@@ -27,6 +27,7 @@ struct TopicRecord {
   Uuid id;
   LeaderEpoch leader_epoch;
   bool awaits_settings = false;  ///< Taken over from Kafka, and not altered since.
+  bool deleted = false;  ///< By a user, as against one whose creation was not seen to finish.
   TopicOverrides overrides;
   std::vector<PartitionRecord> partitions;
 

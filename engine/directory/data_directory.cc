@@ -22,7 +22,8 @@ Error unusable(const Error& cause) {
 
 Error in_use(std::string_view path) {
   return make_error(ErrorCode::kBusy,
-                    "{} is locked by another process; stop that or choose another --data-dir",
+                    "{} is locked by another process, or listed under two names; stop that process "
+                    "or choose another --data-dir",
                     path);
 }
 

@@ -29,14 +29,15 @@ void report_offline(const Logger& logger, const Directories& directories,
 
   const auto report = [&](std::string_view path, std::string_view cause,
                           std::span<const std::string> names) {
+    const std::string loss = names.empty() ? "No partition is in it"
+                                           : fmt::format(
+                                                 "Bring it back and restart to serve {}, or delete "
+                                                 "their topics",
+                                                 some_of(names));
     logger.error(
-        "directory {} is offline: {}. {} If the node has ever run on it alone, the changes "
-        "made to topics then are not in force",
-        path, cause,
-        names.empty() ? "It holds no partition."
-                      : fmt::format("So are {}: bring it back and restart, or delete their "
-                                    "topics.",
-                                    some_of(names)));
+        "directory {} is offline: {}. {}. Until it is back, any change to topics that "
+        "only its copy of the metadata holds is not in force",
+        path, cause, loss);
   };
   for (const DataDirectory& directory : directories.all()) {
     if (directory.failure) {

@@ -299,6 +299,23 @@ TEST_F(SeveralDirectories, TwoThatHaveEachRunAloneRepeatNoProducerIdAndAreNotSil
   EXPECT_TRUE(holds_everything());
 }
 
+TEST_F(SeveralDirectories, ACopyThatSawOnlyTheStartOfACreationDeletesNoRecords) {
+  node->world.run_for(1s);
+  node->files.fail_when([renames = 0](const sim::Operation& operation) mutable {
+    return operation.kind == sim::Operation::Kind::kRename &&
+           operation.path.starts_with("/b/millrace.metadata") && ++renames == 2;
+  });
+  const TopicPointer made = node->create_topic({"new"}).value();
+  ASSERT_THAT(node->append({made, 0, batch()}), IsOk());
+  ASSERT_THAT(node->stop(), Not(IsOk()));
+  node->files.fail_when({});
+
+  node->files.remove("/a/millrace.metadata");
+  start_again();
+  EXPECT_THAT(complaints(), ElementsAre(HasSubstr("/a/new-0")));
+  EXPECT_GT(node->files.size("/a/new-0/00000000000000000000.log"), 0);
+}
+
 TEST_F(SeveralDirectories, ProducerIdsRiseThoughTheClockGoesBack) {
   const ProducerId first = new_producer_id();
   node->world.shift_wall_time(-1h);

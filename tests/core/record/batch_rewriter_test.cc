@@ -253,7 +253,7 @@ Task<int> turns_to_rewrite(Rewriting& test, Stored batch) {
   bool done = false;
   gate.spawn(rewrite_and_tell(test, batch, done));
   int turns = 0;
-  while (!done) {
+  while (!done) {  // NOLINT(bugprone-infinite-loop): the spawned task sets it.
     ++turns;
     co_await test.shard.scheduler.yield();
   }

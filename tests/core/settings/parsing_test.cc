@@ -74,9 +74,7 @@ std::vector<std::string> entries(std::string_view text) {
 
 TEST(Properties, EveryWayToSaveAFileReadsTheSame) {
   for (const char* text : {"a=1\nb=x y\n", "a=1\r\nb=x y\r\n", "a=1\rb=x y", "a: 1\nb x y\n",
-                           "\xef\xbb\xbf"
-                           "a=1\nb=x y",
-                           "\n  a \t= 1 \t\n\n\tb=x y  \n\n",
+                           "\ufeffa=1\nb=x y", "\n  a \t= 1 \t\n\n\tb=x y  \n\n",
                            "# note \\\na=1\n  ! note\nb=x \\\r\n    y\n", "a=1\nb=x y\\"}) {
     EXPECT_THAT(entries(text), ElementsAre("a|1", "b|x y")) << text;
   }

@@ -73,8 +73,9 @@ class SnappyCompressor final : public Compressor {
     const size_t bound = length_bytes + snappy::MaxCompressedLength(piece.size());
     extend(output, bound, [&](std::byte* target, size_t /*room*/) {
       size_t length = 0;
-      snappy::RawCompress(as_text(piece).data(), piece.size(),
-                          reinterpret_cast<char*>(target + length_bytes), &length);
+      const std::string_view text = as_text(piece);
+      snappy::RawCompress(text.data(), text.size(), reinterpret_cast<char*>(target + length_bytes),
+                          &length);
       if (framed) {
         store_big_endian(target, static_cast<uint32_t>(length));
       }

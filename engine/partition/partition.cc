@@ -3,36 +3,93 @@
 namespace millrace {
 namespace {
 
-Task<Result<TimedOffset>> search(Log& log, OffsetQuery query, BatchChecker& checker) {
-  if (!log.readable()) {
-    co_return *log.failure();
-  }
-  const LogPoint limit = log.committed();
-  if (query.kind == OffsetQuery::Kind::kStart || query.kind == OffsetQuery::Kind::kEnd) {
-    co_return TimedOffset{.offset =
-                              query.kind == OffsetQuery::Kind::kEnd ? limit.offset : log.start()};
-  }
+bool must_try_again(const auto& outcome) {
+  return !outcome && outcome.error().code == ErrorCode::kConflict;
+}
 
-  const Gate::Hold hold = log.hold();
+Task<Result<TimedOffset>> search_by_time(Log& log, OffsetQuery query, BatchChecker& checker) {
+  const LogPoint limit = log.committed();
+  const Offset start = log.start();
   if (query.kind == OffsetQuery::Kind::kLatestTime) {
     const auto latest = co_await log.reader().latest_time(limit);
     MR_CO_TRY(latest);
     query.time = *latest;
   }
-  const auto batch = co_await log.reader().batch_reaching(query.time, limit);
-  MR_CO_TRY(batch);
-  if (batch->empty()) {
-    co_return TimedOffset{};
+  // The records that gave a batch its time may have been deleted since.
+  for (Offset from = start; from < limit.offset;) {
+    const auto batch = co_await log.reader().batch_reaching(query.time, from, limit);
+    MR_CO_TRY(batch);
+    if (batch->empty()) {
+      break;
+    }
+    const Bytes bytes = batch->bytes();
+    auto found = co_await checker.find_time(bytes, query.time);
+    if (!found || found->offset != kNoOffset) {
+      co_return found;
+    }
+    from = BatchHeader(bytes).last_offset() + 1;
   }
-  const Bytes bytes = batch->bytes();
-  co_return co_await checker.find_time(bytes, query.time);
+  co_return TimedOffset{};
+}
+
+Task<Result<TimedOffset>> search(Log& log, OffsetQuery query, BatchChecker& checker) {
+  const Gate::Hold hold = log.hold();
+  while (log.readable()) {
+    if (query.kind == OffsetQuery::Kind::kStart) {
+      co_return TimedOffset{.offset = log.start()};
+    }
+    if (query.kind == OffsetQuery::Kind::kEnd) {
+      co_return TimedOffset{.offset = log.committed().offset};
+    }
+    auto found = co_await search_by_time(log, query, checker);
+    if (!must_try_again(found)) {
+      co_return found;
+    }
+    co_await log.reader().settled();
+  }
+  co_return *log.failure();
+}
+
+Task<Result<ReadOutcome>> read_batches(Partition partition, Read& item, size_t bytes_max,
+                                       bool at_least_one, std::vector<Extent>& out) {
+  Log& log = partition.log();
+  const Gate::Hold hold = log.hold();
+  do {
+    const ReadRange range{item.offset, log.committed(), bytes_max, at_least_one};
+    auto outcome = co_await log.reader().read(range, out);
+    if (!must_try_again(outcome)) {
+      co_return outcome;
+    }
+    co_await log.reader().settled();
+  } while (partition.begin_read(item));
+  co_return ReadOutcome{};
+}
+
+Task<Result<Offset>> trim_head(Partition partition, Offset before) {
+  Log& log = partition.log();
+  const Gate::Hold hold = log.hold();
+  if (!log.readable()) {
+    co_return *log.failure();
+  }
+  if (!log.options().deletes) {
+    co_return Error{ErrorCode::kPolicyViolation,
+                    "records can be deleted only where cleanup.policy includes delete"};
+  }
+  const Offset high_watermark = partition.high_watermark();
+  before = before == kNoOffset ? high_watermark : before;
+  if (before < Offset{0} || before > high_watermark) {
+    co_return make_error(ErrorCode::kOffsetOutOfRange, "offset {} is outside 0 to {}", before.value,
+                         high_watermark.value);
+  }
+  MR_CO_TRY(co_await partition.store().advance_start(log, before));
+  co_return log.start();
 }
 
 }  // namespace
 
 void Partition::append(Append& item, Timestamp now) const {
-  if (log_->failure()) {
-    item.error = log_->failure();
+  if (const std::optional<Error>& refusal = log_->refusal()) {
+    item.error = refusal;
     return;
   }
   const BatchHeader batch(item.batch);
@@ -68,21 +125,17 @@ bool Partition::begin_read(Read& item) const {
   return item.offset < item.high_watermark;
 }
 
-Task<Result<ReadOutcome>> Partition::read(const Read& item, size_t bytes_max, bool at_least_one,
+Task<Result<ReadOutcome>> Partition::read(Read& item, size_t bytes_max, bool at_least_one,
                                           std::vector<Extent>& out) const {
-  return log_->reader().read({.from = item.offset,
-                              .limit = log_->committed(),
-                              .bytes_max = bytes_max,
-                              .at_least_one = at_least_one},
-                             out);
+  return read_batches(*this, item, bytes_max, at_least_one, out);
 }
 
 Task<Result<TimedOffset>> Partition::find_offset(OffsetQuery query, BatchChecker& checker) const {
   return search(*log_, query, checker);
 }
 
-Task<Result<Offset>> Partition::delete_records(Offset /*before*/) const {
-  co_return make_error(ErrorCode::kUnsupported, "records cannot be deleted");
+Task<Result<Offset>> Partition::delete_records(Offset before) const {
+  return trim_head(*this, before);
 }
 
 }  // namespace millrace

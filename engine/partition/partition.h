@@ -27,8 +27,8 @@ class Partition {
   /// Sets the item's offsets and yields whether it has batches to read, or sets its error.
   bool begin_read(Read& item) const;
 
-  /// For an item that begin_read() has just accepted.
-  Task<Result<ReadOutcome>> read(const Read& item, size_t bytes_max, bool at_least_one,
+  /// For an item that begin_read() has just accepted. It may be put through that again.
+  Task<Result<ReadOutcome>> read(Read& item, size_t bytes_max, bool at_least_one,
                                  std::vector<Extent>& out) const;
 
   Task<Result<TimedOffset>> find_offset(OffsetQuery query, BatchChecker& checker) const;

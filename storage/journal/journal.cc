@@ -5,6 +5,8 @@
 #include <bit>
 #include <cstring>
 
+#include "core/io/file_lock.h"
+
 namespace millrace {
 namespace {
 
@@ -33,6 +35,7 @@ Task<Result<void>> Journal::open(uint64_t prewritten) {
   auto file = co_await shard_.disk.open(path, options);
   MR_CO_TRY(file);
   file_ = std::move(*file);
+  MR_CO_TRY(co_await lock_file(shard_.scheduler, *file_));
   const auto size = co_await file_->size();
   MR_CO_TRY(size);
   prewritten_ = block_floor(std::min({prewritten, *size, capacity_}));

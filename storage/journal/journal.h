@@ -28,7 +28,7 @@ class Journal {
 
   Journal(ShardContext& shard, const StoreOptions& options);
 
-  /// Makes the file and reserves its space, but changes no byte, since an earlier start's
+  /// Makes and locks the file and reserves its space, but changes no byte, since an earlier start's
   /// checkpoint may still name it. That start had prewritten it up to `prewritten`.
   Task<Result<void>> open(uint64_t prewritten);
 

@@ -10,7 +10,7 @@
 #include "storage/replica_id.h"
 
 // The journal is a ring of groups, each written at once and starting on a fresh block. A group that
-// would cross the end of the ring starts at position 0 instead. docs/architecture.md has the
+// would cross the end of the ring starts at position 0 instead. docs/storage.md has the
 // layout.
 
 namespace millrace {
@@ -35,7 +35,8 @@ struct GroupHeader {
   uint64_t synced_sequence = 0;  ///< All groups up to this were on stable media before this one.
 };
 
-/// A physical redo record: these bytes belong at this place.
+/// A physical redo record: these bytes belong at this place. One without bytes is a mark: the
+/// segment was synced up to this place.
 struct JournalEntry {
   ReplicaId replica;
   Offset segment;

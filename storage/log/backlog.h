@@ -2,21 +2,31 @@
 
 #include <cstdint>
 #include <functional>
+#include <set>
+#include <utility>
 
 #include "core/base/intrusive_list.h"
 #include "core/base/result.h"
 #include "core/runtime/signal.h"
+#include "storage/replica_id.h"
 
 namespace millrace {
 
 class LogWriter;
 
-/// How a store's logs hand work to its group commit and its checkpointer.
+/// How a store's logs hand work to its background tasks.
 struct Backlog {
   struct Unsubmitted;
+  struct Unmarked;
   struct Unflushed;
 
-  explicit Backlog(Scheduler& scheduler) : commit_wanted(scheduler), memory_freed(scheduler) {}
+  explicit Backlog(Scheduler& scheduler)
+      : commit_wanted(scheduler), memory_freed(scheduler), suspected(scheduler) {}
+
+  void suspect(const ReplicaId& log, Offset segment) {
+    suspects.emplace(log, segment);
+    suspected.notify();
+  }
 
   size_t bypass_bytes = 0;  ///< This many new bytes, or more, skip the journal.
 
@@ -24,6 +34,9 @@ struct Backlog {
   IntrusiveList<LogWriter, Unsubmitted> unsubmitted;
   size_t unsubmitted_bytes = 0;
   Signal commit_wanted;
+
+  /// Logs that have synced their segment, which the journal is to take note of.
+  IntrusiveList<LogWriter, Unmarked> unmarked;
 
   /// Logs that have grown since a checkpoint took them, and by how much in all.
   IntrusiveList<LogWriter, Unflushed> unflushed;
@@ -35,6 +48,10 @@ struct Backlog {
 
   /// Notified when tail buffers have been written or dropped.
   Signal memory_freed;
+
+  /// Segments that could not be read, for the scrub to look at at once.
+  std::set<std::pair<ReplicaId, Offset>> suspects;
+  Signal suspected;
 
   /// Called when the journal has grown.
   std::function<void()> journal_grew;

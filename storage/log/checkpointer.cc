@@ -28,7 +28,9 @@ Checkpointer::Checkpointer(SegmentContext& context, Journal& journal, Backlog& b
 double Checkpointer::pressure() const {
   const double memory = static_cast<double>(context_.tails.unwritten_bytes()) /
                         static_cast<double>(context_.unwritten_bytes_max());
-  return std::max({2 * journal_.fullness(), 2 * memory,
+  // Until they are written, the space that tails will need can only be guessed.
+  const double room = context_.space.shortage() && !backlog_.unflushed.empty() ? 1 : 0;
+  return std::max({2 * journal_.fullness(), 2 * memory, room,
                    static_cast<double>(backlog_.unflushed_bytes) / kUnflushedBytesMax});
 }
 
@@ -77,6 +79,12 @@ Task<> Checkpointer::checkpoint() {
 
   const Task<Result<void>> save = save_(mark);
   const auto saved = co_await save;
+  if (!saved && saved.error().code == ErrorCode::kNoSpace) {
+    context_.space.ran_out();
+    const Instant retry = context_.shard.scheduler.now() + Space::kRetry;
+    co_await context_.shard.scheduler.sleep_until(retry);
+    co_return;
+  }
   if (!saved) {
     backlog_.fail(saved.error());
     co_return;

@@ -22,7 +22,7 @@ class Checkpointer {
   Task<> run();
   void stop();
 
-  /// Starts a checkpoint if the journal, the memory or the unsynced bytes call for one.
+  /// Starts a checkpoint if the journal, the memory, the disk or the unsynced bytes call for one.
   void consider() {
     if (pressure() >= 1) {
       wanted_.notify();

@@ -7,6 +7,9 @@ namespace {
 // this size on the transfer takes longer than the flush, and overlapping them pays.
 constexpr size_t kOverlapBytesMin = 256 * kKiB;
 
+constexpr std::chrono::milliseconds kVouchDelay{100};
+constexpr size_t kVouchBytes = 64 * kKiB;
+
 }  // namespace
 
 GroupCommit::GroupCommit(ShardContext& shard, Journal& journal, Backlog& backlog)
@@ -14,9 +17,13 @@ GroupCommit::GroupCommit(ShardContext& shard, Journal& journal, Backlog& backlog
 
 Task<> GroupCommit::run() {
   while (!stopping_) {
+    if (vouch_at_ == kNever && !backlog_.unmarked.empty()) {
+      vouch_at_ = shard_.scheduler.now() + kVouchDelay;
+    }
     const size_t size = next_group_bytes();
     if (!worth_writing(size)) {
-      co_await backlog_.commit_wanted.wait();
+      const Instant deadline = writes_.running() == 0 ? vouch_at_ : kNever;
+      co_await backlog_.commit_wanted.wait_until(deadline);
     } else if (!journal_.has_room_for(size)) {
       co_await journal_.room_changed().wait();
     } else {
@@ -34,9 +41,13 @@ void GroupCommit::stop() {
 }
 
 size_t GroupCommit::next_group_bytes() {
-  return backlog_.unsubmitted.empty()
-             ? 0
-             : std::min(kGroupHeaderBytes + backlog_.unsubmitted_bytes, journal_.group_bytes_max());
+  if (backlog_.unsubmitted.empty()) {
+    return shard_.scheduler.now() < vouch_at_ ? 0
+                                              : std::min(kVouchBytes, journal_.group_bytes_max());
+  }
+  const size_t marks = backlog_.unmarked.empty() ? 0 : kBlockBytes;
+  return std::min(kGroupHeaderBytes + backlog_.unsubmitted_bytes + marks,
+                  journal_.group_bytes_max());
 }
 
 bool GroupCommit::worth_writing(size_t group_bytes) const {
@@ -59,7 +70,15 @@ Task<> GroupCommit::write_group(size_t size) {
     members.push_back({&writer, writer.submit(entry), Gate::Hold(writer.log().users)});
     sync = std::max(sync, writer.log().spec.options.durability);
   }
-  MR_ASSERT(!members.empty());
+  for (; !backlog_.unmarked.empty() && used + kEntryHeaderBytes <= size;
+       used += kEntryHeaderBytes) {
+    backlog_.unmarked.front().submit_mark(group.data() + used);
+  }
+  const bool needs_vouching = !members.empty() && sync == Sync::kYes;
+  if (members.empty()) {
+    sync = Sync::kYes;
+  }
+  vouch_at_ = needs_vouching ? shard_.scheduler.now() + kVouchDelay : kNever;
 
   const auto committed = co_await journal_.commit(std::move(group), used, sync);
   backlog_.commit_wanted.notify();  // First, so that the next write goes out ahead of the replies.

@@ -12,6 +12,9 @@ namespace millrace {
 
 /// Gathers the new bytes of many logs into single journal writes. It has no timer: whatever arrives
 /// during one write goes in the next.
+///
+/// Each group also vouches for the writes that had finished before it, so that damage to those is
+/// not taken for a tear. When none follows a write soon, one without data does.
 class GroupCommit {
  public:
   GroupCommit(ShardContext& shard, Journal& journal, Backlog& backlog);
@@ -35,6 +38,7 @@ class GroupCommit {
   Journal& journal_;
   Backlog& backlog_;
   bool stopping_ = false;
+  Instant vouch_at_ = kNever;
   Gate writes_;
   std::array<std::vector<Member>, Journal::kWritesInFlightMax> members_;  ///< By sequence.
 };

@@ -12,15 +12,23 @@ namespace millrace {
 class Log {
  public:
   Log(std::unique_ptr<LogState> state, Backlog& backlog)
-      : state_(std::move(state)), writer_(*state_, backlog), reader_(*state_) {}
+      : state_(std::move(state)), writer_(*state_, backlog), reader_(*state_, backlog) {}
 
-  /// Set once the log takes no more appends. What was committed can still be read.
-  [[nodiscard]] const std::optional<Error>& failure() const { return state_->failure; }
+  /// Set if what has been appended is not to be waited for: the log has stopped, or is out of room.
+  [[nodiscard]] const std::optional<Error>& failure() const {
+    const LogState& log = *state_;
+    return log.damage ? log.damage : log.failure ? log.failure : log.context.space.stall();
+  }
 
-  /// False if recovery found damage. Only failure() may be used then.
-  [[nodiscard]] bool readable() const { return !state_->segments.empty(); }
+  /// Set while nothing may be appended.
+  [[nodiscard]] const std::optional<Error>& refusal() const {
+    return failure() ? failure() : state_->context.space.shortage();
+  }
 
-  [[nodiscard]] Offset start() const { return state_->segments.front().base; }
+  /// False once damage has been found. Only failure() may be used then.
+  [[nodiscard]] bool readable() const { return !state_->damage; }
+
+  [[nodiscard]] Offset start() const { return state_->start; }
   [[nodiscard]] Offset end() const { return state_->end.offset; }
   [[nodiscard]] const LogPoint& committed() const { return state_->committed; }
   [[nodiscard]] const ProducerTable& producers() const { return state_->producers; }
@@ -30,6 +38,7 @@ class Log {
     writer_.append(batch, epoch, now);
   }
 
+  [[nodiscard]] const LogOptions& options() const { return state_->spec.options; }
   void set_options(const LogOptions& options) { state_->spec.options = options; }
 
   [[nodiscard]] LogReader& reader() { return reader_; }
@@ -42,9 +51,11 @@ class Log {
   /// Keeps the log from being closed.
   [[nodiscard]] Gate::Hold hold() { return Gate::Hold(state_->users); }
 
- private:
-  friend class LogStore;
+  /// For the parts of the store.
+  [[nodiscard]] LogState& state() { return *state_; }
+  [[nodiscard]] LogWriter& writer() { return writer_; }
 
+ private:
   std::unique_ptr<LogState> state_;
   LogWriter writer_;
   LogReader reader_;

@@ -9,69 +9,9 @@ uint64_t end_within(Segment& segment, const LogPoint& limit) {
   return segment.base() == limit.segment ? limit.position : segment.file().size();
 }
 
-Task<Result<Timestamp>> latest_within(Segment& segment, const LogPoint& limit) {
-  if (segment.base() == limit.segment) {
-    co_return limit.latest_time;
-  }
-  Timestamp latest = segment.index().latest_time();
-  if (latest == kNoTimestamp) {  // Its time index may have been removed.
-    const auto note = [&latest](BatchHeader batch, uint64_t) {
-      latest = std::max(latest, batch.max_timestamp());
-      return false;
-    };
-    const uint64_t size = segment.file().size();
-    MR_CO_TRY(co_await segment.scan(0, size, note));
-  }
-  co_return latest;
-}
-
-}  // namespace
-
-Task<Result<ReadOutcome>> LogReader::read(ReadRange range, std::vector<Extent>& out) {
-  MR_ASSERT(log_.segments.front().base <= range.from && range.from < range.limit.offset);
-  const Gate::Hold hold(log_.users);
-  const auto opened = co_await open(slot_holding(range.from));
-  MR_CO_TRY(opened);
-  Segment& segment = **opened;
-
-  const uint64_t end = end_within(segment, range.limit);
-  const auto start = co_await find_start(segment, range.from, end);
-  MR_CO_TRY(start);
-  const auto stop = co_await find_stop(segment, *start, end, range);
-  MR_CO_TRY(stop);
-  MR_CO_TRY(co_await segment.file().lend(*start, stop->position, out));
-
-  const bool reached_limit = stop->position == end && segment.base() == range.limit.segment;
-  cursors_[next_cursor_++ % cursors_.size()] = {
-      .offset = reached_limit ? range.limit.offset : stop->base_offset,
-      .segment = segment.base(),
-      .position = stop->position};
-  co_return ReadOutcome{.bytes = stop->position - *start, .reached_limit = reached_limit};
-}
-
-Task<Result<uint64_t>> LogReader::find_start(Segment& segment, Offset offset, uint64_t end) {
-  for (const Cursor& cursor : cursors_) {
-    if (cursor.offset == offset && cursor.segment == segment.base()) {
-      co_return cursor.position;
-    }
-  }
-  const auto before = co_await segment.index().before_offset(offset);
-  MR_CO_TRY(before);
-  const auto reaches = [offset](BatchHeader batch, uint64_t) {
-    return batch.last_offset() >= offset;
-  };
-  const auto found = co_await segment.scan(*before, end, reaches);
-  MR_CO_TRY(found);
-  if (found->position == end || found->base_offset > offset) {
-    co_return make_error(ErrorCode::kCorrupt, "{} or its index is damaged: offset {} is missing",
-                         segment.file().path(), offset.value);
-  }
-  co_return found->position;
-}
-
 // The first batch that is not to be returned.
-Task<Result<Segment::Found>> LogReader::find_stop(Segment& segment, uint64_t start, uint64_t end,
-                                                  const ReadRange& range) {
+Task<Result<Segment::Found>> find_stop(Segment& segment, uint64_t start, uint64_t end,
+                                       const ReadRange& range) {
   if (end - start <= range.bytes_max) {
     co_return Segment::Found{.position = end};
   }
@@ -85,59 +25,168 @@ Task<Result<Segment::Found>> LogReader::find_stop(Segment& segment, uint64_t sta
   co_return co_await segment.scan(from, end, crosses);
 }
 
-Task<Result<Buffer>> LogReader::batch_reaching(Timestamp time, LogPoint limit) {
-  const Gate::Hold hold(log_.users);
-  const auto reaches = [time](BatchHeader batch, uint64_t) {
-    return batch.max_timestamp() >= time;
-  };
-  for (size_t slot = 0; slot <= slot_holding(limit.segment); ++slot) {
-    const auto opened = co_await open(slot);
-    MR_CO_TRY(opened);
-    Segment& segment = **opened;
-    const auto latest = co_await latest_within(segment, limit);
-    MR_CO_TRY(latest);
-    if (*latest < time) {
-      continue;
-    }
-    const auto before = co_await segment.index().before_time(time);
-    MR_CO_TRY(before);
-    const auto found = co_await segment.scan(*before, end_within(segment, limit), reaches);
-    MR_CO_TRY(found);
-    if (found->size > 0) {
-      co_return co_await segment.file().read(found->position, found->position + found->size);
-    }
+/// The largest time in the batches of `segment` that lie between `from` and `limit`.
+Task<Result<Timestamp>> latest_within(Segment& segment, Offset from, const LogPoint& limit) {
+  if (from <= segment.base() && segment.base() == limit.segment) {
+    co_return limit.latest_time;
   }
-  co_return Buffer();
-}
-
-Task<Result<Timestamp>> LogReader::latest_time(LogPoint limit) {
-  const Gate::Hold hold(log_.users);
+  if (from <= segment.base()) {
+    co_return co_await segment.latest_time();
+  }
+  const uint64_t end = end_within(segment, limit);
+  const auto first = co_await segment.find(from, end);
+  MR_CO_TRY(first);
   Timestamp latest = kNoTimestamp;
-  for (size_t slot = 0; slot <= slot_holding(limit.segment); ++slot) {
-    const auto opened = co_await open(slot);
-    MR_CO_TRY(opened);
-    const auto in_segment = co_await latest_within(**opened, limit);
-    MR_CO_TRY(in_segment);
-    latest = std::max(latest, *in_segment);
-  }
+  const auto note = [&latest](BatchHeader batch, uint64_t) {
+    latest = std::max(latest, batch.max_timestamp());
+    return false;
+  };
+  MR_CO_TRY(co_await segment.scan(first->position, end, note));
   co_return latest;
 }
 
-size_t LogReader::slot_holding(Offset offset) const {
-  const auto after = std::ranges::upper_bound(log_.segments, offset, {}, &LogState::Slot::base);
-  return after - log_.segments.begin() - 1;
+Task<Result<Buffer>> first_reaching(Segment& segment, Timestamp time, Offset from,
+                                    const LogPoint& limit) {
+  const Offset base = segment.base();
+  const auto latest = co_await latest_within(segment, base, limit);
+  MR_CO_TRY(latest);
+  if (*latest < time) {
+    co_return Buffer();
+  }
+  const auto by_time = co_await segment.index().before_time(time);
+  MR_CO_TRY(by_time);
+  const auto by_offset = co_await segment.index().before_offset(from);
+  MR_CO_TRY(by_offset);
+  const auto reaches = [=](BatchHeader batch, uint64_t) {
+    return batch.max_timestamp() >= time && batch.last_offset() >= from;
+  };
+  const auto found =
+      co_await segment.scan(std::max(*by_time, *by_offset), end_within(segment, limit), reaches);
+  MR_CO_TRY(found);
+  if (found->size == 0) {
+    co_return Buffer();
+  }
+  co_return co_await segment.file().read(found->position, found->position + found->size);
 }
 
-Task<Result<Segment*>> LogReader::open(size_t slot) {
-  if (!log_.segments[slot].segment) {
-    const Offset base = log_.segments[slot].base;
-    auto opened = co_await Segment::open_sealed(log_.context, log_.spec.directory, base);
-    MR_CO_TRY(opened);
-    if (!log_.segments[slot].segment) {  // Another reader may have been quicker.
-      log_.segments[slot].segment = std::move(*opened);
+}  // namespace
+
+Task<> LogReader::settled() {
+  while (log_.segments.is_replacing()) {
+    co_await log_.changed.wait();
+  }
+}
+
+template <class T, class Work>
+Task<Result<T>> LogReader::with_segment(Offset base, const Work& work) {
+  const Gate::Hold hold(log_.users);
+  const uint64_t layout = log_.segments.layout();
+  const auto segment = co_await log_.segments.open(base);
+  Result<T> outcome;
+  if (segment) {
+    const Task<Result<T>> task = work(**segment);
+    Result<T> done = co_await task;
+    outcome = std::move(done);
+  } else {
+    outcome = segment.error();
+  }
+  if (layout != log_.segments.layout()) {
+    co_return layout_changed();
+  }
+  if (!outcome && outcome.error().code != ErrorCode::kConflict) {
+    backlog_.suspect(log_.spec.id, base);
+  }
+  co_return outcome;
+}
+
+Task<Result<ReadOutcome>> LogReader::read(ReadRange range, std::vector<Extent>& out) {
+  MR_ASSERT(log_.start <= range.from && range.from < range.limit.offset);
+  const size_t earlier = out.size();
+  const auto work = [&](Segment& segment) { return read_from(segment, range, out); };
+  for (Offset base = log_.segments.holding(range.from);; base = log_.segments.after(base)) {
+    const auto outcome = co_await with_segment<std::optional<ReadOutcome>>(base, work);
+    if (!outcome) {
+      out.resize(earlier);
+      co_return outcome.error();
+    }
+    if (*outcome || base >= range.limit.segment) {
+      co_return outcome->value_or(ReadOutcome{.reached_limit = true});
     }
   }
-  co_return log_.segments[slot].segment.get();
+}
+
+Task<Result<std::optional<ReadOutcome>>> LogReader::read_from(Segment& segment,
+                                                              const ReadRange& range,
+                                                              std::vector<Extent>& out) {
+  const uint64_t layout = log_.segments.layout();
+  const uint64_t end = end_within(segment, range.limit);
+  const auto start = co_await find_start(segment, end, range);
+  MR_CO_TRY(start);
+  if (*start == end) {
+    co_return std::optional<ReadOutcome>();
+  }
+  const auto stop = co_await find_stop(segment, *start, end, range);
+  MR_CO_TRY(stop);
+  MR_CO_TRY(co_await segment.file().lend(*start, stop->position, out));
+
+  const bool reached_limit = stop->position == end && segment.base() == range.limit.segment;
+  cursors_[next_cursor_++ % cursors_.size()] = {
+      .offset = reached_limit ? range.limit.offset : stop->base_offset,
+      .segment = segment.base(),
+      .position = stop->position,
+      .layout = layout};
+  const bool nothing_follows = stop->position == end && segment.base() != range.limit.segment &&
+                               log_.segments.after(segment.base()) == range.limit.offset;
+  co_return std::optional(ReadOutcome{.bytes = stop->position - *start,
+                                      .reached_limit = reached_limit || nothing_follows});
+}
+
+Task<Result<uint64_t>> LogReader::find_start(Segment& segment, uint64_t end,
+                                             const ReadRange& range) {
+  for (const Cursor& cursor : cursors_) {
+    if (cursor.offset == range.from && cursor.segment == segment.base() &&
+        cursor.layout == log_.segments.layout()) {
+      co_return cursor.position;
+    }
+  }
+  const auto found = co_await segment.find(range.from, end);
+  MR_CO_TRY(found);
+  const Offset segment_end = segment.base() == range.limit.segment
+                                 ? range.limit.offset
+                                 : log_.segments.after(segment.base());
+  const Offset next = found->position == end ? segment_end : found->base_offset;
+  if (next > std::max(range.from, log_.point.history.gaps_end)) {
+    co_return make_error(ErrorCode::kCorrupt, "{} or its index is damaged: offset {} is missing",
+                         segment.file().path(), range.from.value);
+  }
+  co_return found->position;
+}
+
+Task<Result<Buffer>> LogReader::batch_reaching(Timestamp time, Offset from, LogPoint limit) {
+  const auto work = [&](Segment& segment) { return first_reaching(segment, time, from, limit); };
+  for (Offset base = log_.segments.holding(from);; base = log_.segments.after(base)) {
+    auto batch = co_await with_segment<Buffer>(base, work);
+    if (!batch || !batch->empty() || base >= limit.segment) {
+      co_return batch;
+    }
+  }
+}
+
+Task<Result<Timestamp>> LogReader::latest_time(LogPoint limit) {
+  const Offset from = log_.start;
+  const auto work = [&](Segment& segment) { return latest_within(segment, from, limit); };
+  Timestamp latest = kNoTimestamp;
+  if (from >= limit.offset) {
+    co_return latest;
+  }
+  for (Offset base = log_.segments.holding(from);; base = log_.segments.after(base)) {
+    const auto in_segment = co_await with_segment<Timestamp>(base, work);
+    MR_CO_TRY(in_segment);
+    latest = std::max(latest, *in_segment);
+    if (base >= limit.segment) {
+      co_return latest;
+    }
+  }
 }
 
 }  // namespace millrace

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/io/extent.h"
+#include "storage/log/backlog.h"
 #include "storage/log/log_state.h"
 
 namespace millrace {
@@ -22,18 +23,23 @@ struct ReadOutcome {
 };
 
 /// Finds batches in one log. Any number of calls may be in progress.
+///
+/// A call that overlaps a change to the segments fails with kConflict, having done nothing. The
+/// caller awaits settled(), looks at the log's start and limit afresh, and tries again.
 class LogReader {
  public:
-  explicit LogReader(LogState& log) : log_(log) {}
+  LogReader(LogState& log, Backlog& backlog) : log_(log), backlog_(backlog) {}
+
+  Task<> settled();
 
   /// Adds whole batches of one segment to `out`, from the first that ends at or after `range.from`,
   /// which must lie in the log and before the limit.
   Task<Result<ReadOutcome>> read(ReadRange range, std::vector<Extent>& out);
 
-  /// The first batch before `limit` that has a record at or after `time`; empty if there is none.
-  Task<Result<Buffer>> batch_reaching(Timestamp time, LogPoint limit);
+  /// The first batch between `from` and `limit` that reaches `time`; empty if there is none.
+  Task<Result<Buffer>> batch_reaching(Timestamp time, Offset from, LogPoint limit);
 
-  /// The largest time before `limit`.
+  /// The largest time between the log's start and `limit`.
   Task<Result<Timestamp>> latest_time(LogPoint limit);
 
  private:
@@ -42,15 +48,20 @@ class LogReader {
     Offset offset = kNoOffset;
     Offset segment;
     uint64_t position = 0;
+    uint64_t layout = 0;
   };
 
-  [[nodiscard]] size_t slot_holding(Offset offset) const;
-  Task<Result<Segment*>> open(size_t slot);
-  Task<Result<uint64_t>> find_start(Segment& segment, Offset offset, uint64_t end);
-  Task<Result<Segment::Found>> find_stop(Segment& segment, uint64_t start, uint64_t end,
-                                         const ReadRange& range);
+  /// Runs `work` on one segment, unless the layout changes meanwhile.
+  template <class T, class Work>
+  Task<Result<T>> with_segment(Offset base, const Work& work);
+
+  /// None if compaction has left nothing of the range in this segment.
+  Task<Result<std::optional<ReadOutcome>>> read_from(Segment& segment, const ReadRange& range,
+                                                     std::vector<Extent>& out);
+  Task<Result<uint64_t>> find_start(Segment& segment, uint64_t end, const ReadRange& range);
 
   LogState& log_;
+  Backlog& backlog_;
   std::array<Cursor, 4> cursors_;
   size_t next_cursor_ = 0;
 };

@@ -1,16 +1,14 @@
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "core/base/intrusive_list.h"
 #include "core/runtime/gate.h"
 #include "core/runtime/signal.h"
-#include "storage/log/producer_table.h"
-#include "storage/replica_id.h"
-#include "storage/segment/segment.h"
+#include "storage/log/recovery_point.h"
+#include "storage/log/segment_list.h"
+#include "storage/segment/segment_check.h"
 
 namespace millrace {
 
@@ -22,21 +20,12 @@ struct LogPoint {
   Timestamp latest_time = kNoTimestamp;  ///< The largest in that segment before the point.
 };
 
-/// A point below which the log is on stable media, and all that recovery needs to start there.
-struct RecoveryPoint {
-  Offset offset;
-  Offset segment;
-  SegmentSummary summary;
-  std::vector<ProducerState> producers;
-  bool complete =
-      false;  ///< Whether a clean stop has trimmed the files and closed the indexes here.
-};
-
 struct LogSpec {
   ReplicaId id;
   std::string directory;
   LogOptions options;
   Offset start_min;  ///< Records before this were deleted by whoever wrote the directory before.
+  LeaderEpoch epoch_max{INT32_MAX};  ///< No stored batch has a later one.
 };
 
 /// Has `signal` notified once, at the next change of a log. It lets one waiter watch many logs.
@@ -44,30 +33,25 @@ struct LogWatch : ListHook<> {
   Signal* signal = nullptr;
 };
 
-/// What a log's writer, its readers and its recovery share.
+/// What a log's writer, its readers, its recovery and its upkeep share.
 struct LogState {
-  struct Slot {
-    Offset base;
-    std::unique_ptr<Segment> segment;  ///< Null for a sealed one that nobody has read yet.
-  };
+  LogState(SegmentContext& shared, LogSpec log_spec);
 
-  LogState(SegmentContext& shared, LogSpec log_spec)
-      : context(shared),
-        spec(std::move(log_spec)),
-        changed(shared.shard.scheduler),
-        users(shared.shard.scheduler) {}
+  [[nodiscard]] Segment& active() const { return segments.from_last(0); }
 
-  [[nodiscard]] Segment& active() const { return *segments.back().segment; }
+  /// What `end` becomes once the log is synced and `index` is stored.
+  [[nodiscard]] SyncedEnd synced_at_end(const IndexSummary& index);
 
-  /// The recovery point that `end` becomes once the log is synced and `index` is stored.
-  [[nodiscard]] RecoveryPoint point_at_end(const IndexSummary& index) {
-    return {.offset = end.offset,
-            .segment = end.segment,
-            .summary = {.size = end.position, .started = active().started(), .index = index},
-            .producers = producers.snapshot(context.shard.clock.wall_time())};
-  }
+  /// What the files of a segment, which is not past the synced end, must hold.
+  [[nodiscard]] SegmentClaims claims_of(Offset base) const;
 
-  /// Wakes all who wait for `committed` to move or for `failure` to be set.
+  /// Stops this log alone, and tells the operator what to do.
+  void stop_for_damage(std::string_view cause);
+
+  /// Whether background work is to leave the log alone.
+  [[nodiscard]] bool is_stopped() const { return failure || damage || closing; }
+
+  /// Wakes all who wait for `committed` to move or for the log to stop.
   void notify() {
     changed.notify();
     while (!watches.empty()) {
@@ -76,14 +60,21 @@ struct LogState {
   }
 
   SegmentContext& context;
-  LogSpec spec;                ///< Only its options ever change.
-  std::vector<Slot> segments;  ///< Oldest first. Empty only if recovery has set `failure`.
+  LogSpec spec;          ///< Only its options ever change.
+  SegmentList segments;  ///< Empty only if recovery has found damage.
 
+  Offset start;        ///< Of readers. It follows `point.history.start` once that is durable.
   LogPoint end;        ///< After the last batch appended.
   LogPoint committed;  ///< All before it is as durable as the options ask. Never past `end`.
-  RecoveryPoint recovery_point;
-  ProducerTable producers;       ///< As of `end`.
-  std::optional<Error> failure;  ///< Final: nothing more is appended or committed.
+  LeaderEpoch last_epoch = kNoEpoch;  ///< As of `end`.
+  ProducerTable producers;            ///< Likewise.
+  RecoveryPoint point;                ///< For the next checkpoint.
+
+  std::optional<Error> failure;  ///< Final: nothing more is written or committed.
+  std::optional<Error> damage;   ///< Final: nothing more is appended or read.
+  bool closing = false;
+  bool in_upkeep = false;    ///< Sealed segments are changed by one task at a time.
+  bool uncleanable = false;  ///< Compaction has met records that it cannot read.
 
   Signal changed;
   IntrusiveList<LogWatch> watches;

@@ -1,18 +1,21 @@
 #pragma once
 
 #include <functional>
-#include <map>
-#include <memory>
 #include <optional>
 
+#include "core/runtime/semaphore.h"
+#include "storage/compaction/compactor.h"
 #include "storage/journal/journal.h"
 #include "storage/log/checkpointer.h"
 #include "storage/log/group_commit.h"
-#include "storage/log/log.h"
+#include "storage/log/log_set.h"
+#include "storage/recovery/scrubber.h"
+#include "storage/retention/retention.h"
 
 namespace millrace {
 
-/// One shard's logs in one directory, with the journal and the checkpoint that they share.
+/// One shard's logs in one directory, with the journal, the checkpoint and the upkeep that they
+/// share.
 ///
 /// A failed write or sync is final for all of them: they commit nothing more until a restart.
 class LogStore {
@@ -27,6 +30,10 @@ class LogStore {
   /// Abandons whatever is not committed, and waits for the log's users. Its files stay.
   Task<> drop_log(Log& log);
 
+  /// Durably moves a log's start up to `offset`, which is not past its committed end. The segments
+  /// before it are deleted soon after.
+  Task<Result<void>> advance_start(Log& log, Offset offset);
+
   /// Opens the journal and writes this generation's first checkpoint, once the logs are open.
   Task<Result<void>> prepare(uint64_t journal_prewritten);
 
@@ -36,9 +43,10 @@ class LogStore {
   /// Writes everything out. Also needed, and harmless, if the store never started.
   Task<Result<void>> close();
 
-  /// Whether appends should wait for memory().
+  /// Whether appends should wait for memory(). Those that are going to be refused need none.
   [[nodiscard]] bool short_of_memory() const {
-    return !failure_ && context_.tails.unwritten_bytes() >= context_.unwritten_bytes_max();
+    return context_.tails.unwritten_bytes() >= context_.unwritten_bytes_max() && !failure_ &&
+           !context_.space.shortage();
   }
   [[nodiscard]] Waiter memory() { return backlog_.memory_freed.wait(); }
 
@@ -53,17 +61,28 @@ class LogStore {
   std::function<void(const Error& cause)> on_failure;
 
  private:
-  Task<> prewrite_journal();
-  Task<Result<void>> save_checkpoint(JournalMark start, bool clean);
+  Task<> fail_unless(Task<Result<void>> task);
+  Task<Result<void>> save_checkpoint(bool clean);
+  void announce_shortage();
   void stop_background();
 
-  SegmentContext context_;
+  SegmentResources resources_;
+  SegmentContext& context_;
   uint64_t generation_;
   Backlog backlog_;
   Journal journal_;
   GroupCommit group_commit_;
   Checkpointer checkpointer_;
-  std::map<ReplicaId, std::unique_ptr<Log>> logs_;
+  LogSet logs_;
+  Retention retention_;
+  Compactor compactor_;
+  Scrubber scrubber_;
+
+  JournalMark replay_start_;  ///< The segments hold all that comes before it.
+  Semaphore saving_;
+  uint64_t saves_asked_ = 0;
+  uint64_t saves_done_ = 0;
+
   Gate background_;
   bool started_ = false;
   std::optional<Error> failure_;

@@ -16,31 +16,27 @@ bool is_after(const LogPoint& point, const LogPoint& other) {
 }  // namespace
 
 LogWriter::LogWriter(LogState& log, Backlog& backlog)
-    : log_(log),
-      backlog_(backlog),
-      open_(log.segments.size() - 1),
-      submitted_(log.end),
-      complete_(log.recovery_point.complete) {}
+    : log_(log), backlog_(backlog), submitted_(log.end), complete_(log.point.synced.complete) {}
 
 void LogWriter::append(MutableBytes batch, LeaderEpoch epoch, Timestamp now) {
   MR_ASSERT(!log_.failure);
   stamp_batch(batch, log_.end.offset, epoch);
   const BatchHeader header(batch);
   if (!log_.active().accepts(header, log_.spec.options, now)) {
-    const Offset base = log_.end.offset;
-    log_.segments.push_back({base, std::make_unique<Segment>(log_.context, log_.spec.directory,
-                                                             base, SegmentSummary{})});
+    start_segment();
   }
   Segment& segment = log_.active();
   segment.append(batch, log_.spec.options, now);
   log_.producers.add(header, now);
+  log_.last_epoch = epoch;
   log_.end = {.offset = header.last_offset() + 1,
               .segment = segment.base(),
               .position = segment.file().size(),
-              .latest_time = segment.index().latest_time()};
+              .latest_time = segment.index().latest().timestamp};
 
   complete_ = false;
   log_.context.shard.metrics.appended_bytes.add(batch.size());
+  log_.context.space.take(batch.size());
   backlog_.unflushed_bytes += batch.size();
   if (!ListHook<Backlog::Unflushed>::linked()) {
     backlog_.unflushed.push_back(*this);
@@ -48,10 +44,30 @@ void LogWriter::append(MutableBytes batch, LeaderEpoch epoch, Timestamp now) {
   route();
 }
 
+void LogWriter::roll_now() {
+  MR_ASSERT(!log_.failure && log_.end.position > 0);
+  start_segment();
+  complete_ = false;
+  route();
+}
+
+void LogWriter::start_segment() {
+  const Offset base = log_.end.offset;
+  log_.segments.push_back(
+      base, std::make_shared<Segment>(log_.context, log_.spec.directory, base, SegmentSummary{}));
+  log_.end = {.offset = base, .segment = base};
+  boundaries_.push_back(log_.synced_at_end(IndexSummary{}));
+}
+
+bool LogWriter::bypasses_journal() const {
+  return unsubmitted_bytes() >= backlog_.bypass_bytes ||
+         (committed_unsynced_ && log_.spec.options.durability == Sync::kYes);
+}
+
 // Called after every change of state: hands what there is to do to the journal or to run().
 void LogWriter::route() {
-  const bool for_journal = !log_.failure && !rolling() && !committing_ && unsubmitted_bytes() > 0 &&
-                           unsubmitted_bytes() < backlog_.bypass_bytes;
+  const bool for_journal =
+      !log_.failure && !rolling() && !committing_ && unsubmitted_bytes() > 0 && !bypasses_journal();
   backlog_.unsubmitted_bytes -= entry_bytes_;
   entry_bytes_ = for_journal ? kEntryHeaderBytes + unsubmitted_bytes() : 0;
   backlog_.unsubmitted_bytes += entry_bytes_;
@@ -76,10 +92,10 @@ LogWriter::Step LogWriter::next_step() const {
   if (rolling()) {
     return Step::kRoll;
   }
-  if (flush_wanted_) {
+  if (log_.point.synced.offset < flush_target_) {
     return Step::kFlush;
   }
-  if (unsubmitted_bytes() > 0 && unsubmitted_bytes() >= backlog_.bypass_bytes) {
+  if (unsubmitted_bytes() > 0 && bypasses_journal()) {
     return Step::kCommit;
   }
   const bool behind = submitted_.position >= open_segment().file().written() + kWriteBehindBytes;
@@ -90,7 +106,9 @@ Task<> LogWriter::run() {
   co_await log_.context.shard.scheduler.defer();  // The rest of this turn's appends join the write.
   for (Step step = next_step(); step != Step::kNone; step = next_step()) {
     const auto outcome = co_await take(step);
-    if (!outcome && !log_.failure) {
+    if (!outcome && outcome.error().code == ErrorCode::kNoSpace) {
+      co_await wait_for_room(outcome.error());
+    } else if (!outcome && !log_.failure) {
       backlog_.fail(outcome.error());
     }
     backlog_.memory_freed.notify();
@@ -99,6 +117,19 @@ Task<> LogWriter::run() {
   running_ = false;
 }
 
+// The bytes are safe in the tail meanwhile, and those that were acknowledged are in the journal.
+Task<> LogWriter::wait_for_room(Error cause) {
+  log_.context.space.ran_out();
+  const Instant retry = log_.context.shard.scheduler.now() + Space::kRetry;
+  while (!log_.failure && !log_.closing && log_.context.shard.scheduler.now() < retry) {
+    co_await log_.changed.wait_until(retry);
+  }
+  if (log_.closing && !log_.failure) {
+    backlog_.fail(cause);
+  }
+}
+
+// Each step can be taken again after kNoSpace.
 Task<Result<void>> LogWriter::take(Step step) {
   switch (step) {
     case Step::kRoll:
@@ -124,52 +155,64 @@ Task<Result<void>> LogWriter::write_behind() {
 // Recovery relies on this order: a segment whose successor exists is complete.
 Task<Result<void>> LogWriter::roll() {
   Segment& full = open_segment();
-  Segment& next = *log_.segments[open_ + 1].segment;
+  Segment& next = log_.segments.from_last(boundaries_.size() - 1);
   MR_CO_TRY(co_await full.complete());
   full.file().seal();
+  committed_unsynced_ = false;
   commit({.offset = next.base(),
           .segment = full.base(),
           .position = full.file().size(),
-          .latest_time = full.index().latest_time()});
+          .latest_time = full.index().latest().timestamp});
 
   MR_CO_TRY(co_await next.file().create());
   MR_CO_TRY(co_await log_.context.shard.disk.sync_directory(log_.spec.directory));
-  ++open_;
-  submitted_ = {.offset = next.base(), .segment = next.base()};
-  log_.changed.notify();
+  log_.point.synced = std::move(boundaries_.front());
+  boundaries_.erase(boundaries_.begin());
+  commit({.offset = next.base(), .segment = next.base()});
   co_return Result<void>{};
 }
 
 Task<Result<void>> LogWriter::commit_directly() {
   const LogPoint point = log_.end;
+  const Sync durability = log_.spec.options.durability;
+  const uint64_t final_size = log_.spec.options.segment_bytes;
+  SegmentFile& file = open_segment().file();
+  if (!file.has_room_up_to(point.position)) {
+    co_return co_await file.reserve(point.position, final_size);
+  }
   log_.context.shard.metrics.direct_bytes.add(unsubmitted_bytes());
   submitted_ = point;
   committing_ = true;
-  const LogOptions& options = log_.spec.options;
-  MR_CO_TRY(co_await open_segment().file().write(point.position, options.durability,
-                                                 options.segment_bytes));
+  const auto written = co_await file.write(point.position, durability, final_size);
+  MR_CO_TRY(as_final(written));
   committing_ = false;
+  committed_unsynced_ = durability == Sync::kNo;
+  if (durability == Sync::kYes && !log_.failure) {
+    mark_ = {.segment = point.segment, .position = point.position};
+    backlog_.unmarked.push_back(*this);
+    backlog_.commit_wanted.notify();
+  }
   commit(point);
   co_return Result<void>{};
 }
 
 // The journal goes on committing meanwhile, so a checkpoint delays no small append.
 Task<Result<void>> LogWriter::flush_to_end() {
-  flush_wanted_ = false;
   Segment& segment = open_segment();
   const LogPoint point = log_.end;
   const bool with_index = segment.index_lags();
-  RecoveryPoint recovery_point = log_.point_at_end(
-      with_index ? segment.index().summary_with_pending() : segment.index().summary());
+  SyncedEnd synced = log_.synced_at_end(with_index ? segment.index().summary_with_pending()
+                                                   : segment.index().summary());
 
   MR_CO_TRY(
       co_await segment.file().write(point.position, Sync::kYes, log_.spec.options.segment_bytes));
+  committed_unsynced_ = false;
   commit(point);
   route();
   if (with_index) {
-    MR_CO_TRY(co_await segment.index().store(recovery_point.summary.index.stored));
+    MR_CO_TRY(co_await segment.index().store(synced.summary.index.stored));
   }
-  log_.recovery_point = std::move(recovery_point);
+  log_.point.synced = std::move(synced);
   log_.changed.notify();
   co_return Result<void>{};
 }
@@ -188,6 +231,14 @@ LogPoint LogWriter::submit(std::byte* entry) {
   return submitted_;
 }
 
+void LogWriter::submit_mark(std::byte* entry) {
+  encode_entry({.replica = log_.spec.id,
+                .segment = mark_.segment,
+                .position = static_cast<uint32_t>(mark_.position)},
+               entry);
+  ListHook<Backlog::Unmarked>::unlink();
+}
+
 // Each route covers all that came before it, so whichever finishes first may commit.
 void LogWriter::commit(const LogPoint& point) {
   if (is_after(point, submitted_)) {
@@ -203,10 +254,9 @@ Task<> LogWriter::flush() {
   const Gate::Hold hold(log_.users);
   const Offset target = log_.end.offset;
   ListHook<Backlog::Unflushed>::unlink();
-  flush_wanted_ = true;
+  flush_target_ = target;
   route();
-  // Sealing syncs too, and a log that rolls without pause never gets to its flush.
-  while (!log_.failure && std::max(log_.recovery_point.offset, open_segment().base()) < target) {
+  while (!log_.failure && log_.point.synced.offset < target) {
     co_await log_.changed.wait();
   }
 }
@@ -217,8 +267,8 @@ Task<Result<void>> LogWriter::finish() {
     co_return Result<void>{};
   }
   MR_CO_TRY(co_await log_.active().complete());
-  log_.recovery_point = log_.point_at_end(log_.active().index().summary());
-  log_.recovery_point.complete = true;
+  log_.point.synced = log_.synced_at_end(log_.active().index().summary());
+  log_.point.synced.complete = true;
   co_return Result<void>{};
 }
 
@@ -226,6 +276,7 @@ void LogWriter::halt(const Error& reason) {
   if (!log_.failure) {
     log_.failure = reason;
   }
+  ListHook<Backlog::Unmarked>::unlink();
   ListHook<Backlog::Unflushed>::unlink();
   route();
   log_.notify();

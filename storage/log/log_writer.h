@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include "storage/journal/journal_format.h"
 #include "storage/log/backlog.h"
@@ -11,7 +12,9 @@ namespace millrace {
 
 /// Takes one log's batches to the disk: few new bytes through the journal, many straight to the
 /// segment. One coroutine makes all of the log's own writes, so no two ever share a block.
-class LogWriter : public ListHook<Backlog::Unsubmitted>, public ListHook<Backlog::Unflushed> {
+class LogWriter : public ListHook<Backlog::Unsubmitted>,
+                  public ListHook<Backlog::Unmarked>,
+                  public ListHook<Backlog::Unflushed> {
  public:
   /// `log` has been recovered.
   LogWriter(LogState& log, Backlog& backlog);
@@ -21,12 +24,19 @@ class LogWriter : public ListHook<Backlog::Unsubmitted>, public ListHook<Backlog
   /// Stamps `batch`, which has passed every check, and copies it to the tail.
   void append(MutableBytes batch, LeaderEpoch epoch, Timestamp now);
 
+  /// Seals the active segment, which must not be empty, and starts another.
+  void roll_now();
+  [[nodiscard]] bool rolling() const { return !boundaries_.empty(); }
+
   /// The size of the journal entry that submit() would write.
   [[nodiscard]] size_t entry_bytes() const { return entry_bytes_; }
 
   /// Writes the new bytes as a journal entry, and yields the point to commit() once it is durable.
   LogPoint submit(std::byte* entry);
   void commit(const LogPoint& point);
+
+  /// Writes a journal entry without data, which says how far the segment is synced.
+  void submit_mark(std::byte* entry);
 
   /// Finishes once all that has been appended is on stable media. The recovery point follows.
   Task<> flush();
@@ -40,15 +50,20 @@ class LogWriter : public ListHook<Backlog::Unsubmitted>, public ListHook<Backlog
  private:
   enum class Step { kNone, kRoll, kFlush, kCommit, kWriteBehind };
 
-  [[nodiscard]] bool rolling() const { return open_ + 1 < log_.segments.size(); }
-  [[nodiscard]] Segment& open_segment() const { return *log_.segments[open_].segment; }
+  /// The last segment whose file exists. Those before it are sealed.
+  [[nodiscard]] Segment& open_segment() const {
+    return log_.segments.from_last(boundaries_.size());
+  }
   [[nodiscard]] uint64_t unsubmitted_bytes() const {
     return log_.end.position - submitted_.position;
   }
+  [[nodiscard]] bool bypasses_journal() const;
   [[nodiscard]] Step next_step() const;
 
+  void start_segment();
   void route();
   Task<> run();
+  Task<> wait_for_room(Error cause);
   Task<Result<void>> take(Step step);
   Task<Result<void>> roll();
   Task<Result<void>> flush_to_end();
@@ -57,13 +72,15 @@ class LogWriter : public ListHook<Backlog::Unsubmitted>, public ListHook<Backlog
 
   LogState& log_;
   Backlog& backlog_;
-  size_t open_;             ///< The last segment whose file exists. Those before it are sealed.
+  std::vector<SyncedEnd> boundaries_;  ///< The start of each segment that has no file yet.
+  FilePlace mark_;
   LogPoint submitted_;      ///< All before it is committed, or on its way. In the open segment.
   size_t entry_bytes_ = 0;  ///< 0 unless the log is in the journal's queue.
   bool running_ = false;
   bool committing_ = false;  ///< A journal entry must not overtake a direct commit.
-  bool flush_wanted_ = false;
-  bool complete_;  ///< Whether the active segment's files need no finish().
+  Offset flush_target_;
+  bool committed_unsynced_ = false;  ///< To the open segment, which the journal cannot make up for.
+  bool complete_;                    ///< Whether the active segment's files need no finish().
 };
 
 }  // namespace millrace

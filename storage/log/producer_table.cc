@@ -57,16 +57,18 @@ Result<std::optional<ProducerBatch>> ProducerTable::check(BatchHeader batch, Off
 }
 
 void ProducerTable::add(BatchHeader batch, Timestamp now) {
-  if (batch.producer_id().value < 0) {
+  if (batch.producer_id().value < 0 || batch.is_control()) {
     return;
   }
   ProducerState& producer = producers_[batch.producer_id().value];
   if (producer.batch_count == 0 || producer.epoch != batch.producer_epoch()) {
     producer = {.id = batch.producer_id(), .epoch = batch.producer_epoch()};
   }
+  // Compaction may have taken records out of the batch, but leaves its range of offsets.
+  const auto sent = static_cast<int32_t>(int64_t{batch.last_offset_delta()} + 1);
   std::shift_right(producer.batches.begin(), producer.batches.end(), 1);
   producer.batches.front() = {.first_sequence = batch.base_sequence(),
-                              .record_count = batch.record_count(),
+                              .record_count = sent,
                               .base_offset = batch.base_offset()};
   if (producer.batch_count < ProducerState::kBatchesKept) {
     ++producer.batch_count;
@@ -75,6 +77,12 @@ void ProducerTable::add(BatchHeader batch, Timestamp now) {
   if (producers_.size() > kProducersMax) {
     forget_quietest();
   }
+}
+
+bool ProducerTable::is_newest(BatchHeader batch) const {
+  const auto found = producers_.find(batch.producer_id().value);
+  return found != producers_.end() &&
+         found->second.batches.front().base_offset == batch.base_offset();
 }
 
 void ProducerTable::forget_quietest() {
@@ -89,9 +97,9 @@ void ProducerTable::forget_quietest() {
                 [&](const auto& entry) { return entry.second.batches.front().base_offset < *cut; });
 }
 
-std::vector<ProducerState> ProducerTable::snapshot(Timestamp now) {
+std::vector<ProducerState> ProducerTable::snapshot(Timestamp now, int64_t expiry_ms) {
   std::erase_if(producers_, [&](const auto& entry) {
-    return now.value - entry.second.last_seen.value > kExpiryMs;
+    return now.value - entry.second.last_seen.value > expiry_ms;
   });
   std::vector<ProducerState> producers;
   producers.reserve(producers_.size());

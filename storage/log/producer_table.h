@@ -34,7 +34,6 @@ class ProducerTable {
  public:
   /// Beyond this many producers the quietest quarter is forgotten.
   static constexpr size_t kProducersMax = 10'000;
-  static constexpr int64_t kExpiryMs = int64_t{24} * 60 * 60 * 1000;
 
   ProducerTable() = default;
   explicit ProducerTable(const std::vector<ProducerState>& snapshot);
@@ -47,7 +46,10 @@ class ProducerTable {
   void add(BatchHeader batch, Timestamp now);
 
   /// Forgets the producers that have expired, and yields the rest in the order of their ids.
-  std::vector<ProducerState> snapshot(Timestamp now);
+  std::vector<ProducerState> snapshot(Timestamp now, int64_t expiry_ms);
+
+  /// Whether `batch` is the last that its producer has appended.
+  [[nodiscard]] bool is_newest(BatchHeader batch) const;
 
  private:
   void forget_quietest();

@@ -22,11 +22,17 @@ void journal_fields(Visit visit, State& journal) {
 
 template <class Visit, class Replica, class Point>
 void point_fields(Visit visit, Replica& id, Point& point) {
-  auto& index = point.summary.index;
+  auto& synced = point.synced;
+  auto& index = synced.summary.index;
+  auto& history = point.history;
   visit(id.topic.high, id.topic.low, id.partition.value, id.incarnation);
-  visit(point.offset.value, point.segment.value, point.summary.size, point.summary.started.value);
+  visit(synced.offset.value, synced.segment.value, synced.epoch.value, synced.summary.size,
+        synced.summary.started.value);
   visit(index.stored.offset_entries, index.stored.time_entries, index.stored.position,
         index.stored.time.value, index.latest.offset.value, index.latest.timestamp.value);
+  visit(point.mark.segment.value, point.mark.position);
+  visit(history.start.value, history.gaps_end.value, history.cleaned_end.value,
+        history.tombstones_due.value, history.damaged_segment.value);
 }
 
 template <class Visit, class Producer>
@@ -48,6 +54,33 @@ auto reading(BinaryReader& reader) {
 
 std::string file_name_of(const CheckpointName& name) {
   return fmt::format("millrace.{}.{}.checkpoint", name.number, name.generation);
+}
+
+Result<Checkpoint> decode_copy(std::string_view file) {
+  auto reader = BinaryReader::open(file, kCheckpointMagic, kCheckpointVersion);
+  MR_TRY(reader);
+  Checkpoint checkpoint;
+  journal_fields(reading(*reader), checkpoint.journal);
+  checkpoint.clean = reader->get<uint8_t>() != 0;
+  bool sane = checkpoint.journal.capacity > 0 && checkpoint.journal.capacity % kBlockBytes == 0 &&
+              checkpoint.journal.start.lap_position % kBlockBytes == 0;
+
+  while (!reader->at_end()) {
+    ReplicaId id;
+    RecoveryPoint point;
+    point_fields(reading(*reader), id, point);
+    point.synced.complete = reader->get<uint8_t>() != 0;
+    for (auto count = reader->get<uint32_t>(); count > 0 && reader->ok(); --count) {
+      ProducerState& producer = point.synced.producers.emplace_back();
+      producer_fields(reading(*reader), producer);
+      sane = sane && producer.batch_count <= producer.batches.size();
+    }
+    checkpoint.points.emplace(id, std::move(point));
+  }
+  if (!sane || !reader->ok()) {
+    return make_error(ErrorCode::kCorrupt, "its fields are malformed");
+  }
+  return checkpoint;
 }
 
 }  // namespace
@@ -75,36 +108,27 @@ CheckpointEncoder::CheckpointEncoder(const JournalState& journal, bool clean)
 
 void CheckpointEncoder::add(const ReplicaId& id, const RecoveryPoint& point) {
   point_fields(writing(writer_), id, point);
-  writer_.put<uint8_t>(point.complete);
-  writer_.put(static_cast<uint32_t>(point.producers.size()));
-  for (const ProducerState& producer : point.producers) {
+  writer_.put<uint8_t>(point.synced.complete);
+  writer_.put(static_cast<uint32_t>(point.synced.producers.size()));
+  for (const ProducerState& producer : point.synced.producers) {
     producer_fields(writing(writer_), producer);
   }
 }
 
-Result<Checkpoint> decode_checkpoint(std::string_view file) {
-  auto reader = BinaryReader::open(file, kCheckpointMagic, kCheckpointVersion);
-  MR_TRY(reader);
-  Checkpoint checkpoint;
-  journal_fields(reading(*reader), checkpoint.journal);
-  checkpoint.clean = reader->get<uint8_t>() != 0;
-  bool sane = checkpoint.journal.capacity > 0 && checkpoint.journal.capacity % kBlockBytes == 0 &&
-              checkpoint.journal.start.lap_position % kBlockBytes == 0;
+std::string CheckpointEncoder::finish() && {
+  const std::string copy = std::move(writer_).finish();
+  return copy + copy;
+}
 
-  while (!reader->at_end()) {
-    ReplicaId id;
-    RecoveryPoint point;
-    point_fields(reading(*reader), id, point);
-    point.complete = reader->get<uint8_t>() != 0;
-    for (auto count = reader->get<uint32_t>(); count > 0 && reader->ok(); --count) {
-      ProducerState& producer = point.producers.emplace_back();
-      producer_fields(reading(*reader), producer);
-      sane = sane && producer.batch_count <= producer.batches.size();
-    }
-    checkpoint.points.emplace(id, std::move(point));
+Result<Checkpoint> decode_checkpoint(std::string_view file) {
+  const std::string_view first = file.substr(0, file.size() / 2);
+  const std::string_view second = file.substr(file.size() / 2);
+  Result<Checkpoint> checkpoint = decode_copy(first);
+  if (!checkpoint && checkpoint.error().code == ErrorCode::kCorrupt) {
+    checkpoint = decode_copy(second);
   }
-  if (!sane || !reader->ok()) {
-    return make_error(ErrorCode::kCorrupt, "its fields are malformed");
+  if (checkpoint) {
+    checkpoint->one_copy_damaged = first != second;
   }
   return checkpoint;
 }

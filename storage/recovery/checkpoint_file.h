@@ -1,14 +1,13 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "core/base/binary.h"
 #include "storage/journal/journal.h"
-#include "storage/log/log_state.h"
+#include "storage/log/recovery_point.h"
 
 namespace millrace {
 
@@ -27,14 +26,16 @@ struct CheckpointName {
 struct Checkpoint {
   JournalState journal;
   bool clean = false;  ///< Written by a clean stop, so that the journal holds nothing more.
-  std::map<ReplicaId, RecoveryPoint> points;
+  RecoveryPoints points;
+  bool one_copy_damaged = false;
 };
 
+/// The file holds the checkpoint twice, since the journal cannot be read without it.
 class CheckpointEncoder {
  public:
   CheckpointEncoder(const JournalState& journal, bool clean);
   void add(const ReplicaId& id, const RecoveryPoint& point);
-  [[nodiscard]] std::string finish() && { return std::move(writer_).finish(); }
+  [[nodiscard]] std::string finish() &&;
 
  private:
   BinaryWriter writer_;

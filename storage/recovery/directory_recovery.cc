@@ -24,16 +24,19 @@ Task<Result<DirectoryRecovery>> DirectoryRecovery::load(ShardContext& shard, Sto
     auto checkpoint = decode_checkpoint(*file);
     if (!checkpoint) {
       co_return make_error(checkpoint.error().code,
-                           "cannot use {}: {}; restore it, or remove it to start without the "
-                           "records that only its journal holds",
-                           path, checkpoint.error().message);
+                           "cannot use {}: {}; restore it, or run `millrace inspect --repair {}`",
+                           path, checkpoint.error().message, directory);
+    }
+    if (checkpoint->one_copy_damaged) {
+      shard.logger.warn("{} is damaged, and its intact copy is used", path);
     }
     recovery.checkpoints_.emplace(*name, std::move(*checkpoint));
   }
 
   for (auto& [name, checkpoint] : recovery.checkpoints_) {
     for (auto& [id, point] : checkpoint.points) {
-      point.complete = point.complete && checkpoint.clean;  // Or the files may have changed since.
+      // Or the files may have changed since.
+      point.synced.complete = point.synced.complete && checkpoint.clean;
     }
     checkpoint.points.merge(recovery.points_);  // Keeps the newer of two points.
     recovery.points_ = std::exchange(checkpoint.points, {});
@@ -55,21 +58,31 @@ Task<Result<void>> DirectoryRecovery::replay(ShardContext& shard, const ReplayTa
       continue;
     }
     const std::string path = journal_path(options_.directory, name.number);
-    const auto replayed =
+    auto replayed =
         co_await replay_journal(shard, path, options_.direct, checkpoint.journal, targets, points_);
     if (!replayed) {
       co_return make_error(replayed.error().code,
-                           "cannot replay {}: {}; mend that, or remove {} to start without the "
-                           "records that only this journal holds",
-                           path, replayed.error().message, name.path(options_.directory));
+                           "cannot replay {}: {}; mend that, or run `millrace inspect --repair {}`",
+                           path, replayed.error().message, options_.directory);
     }
+    marks_[shard.id.value].merge(*replayed);
   }
   co_return Result<void>{};
 }
 
 std::optional<RecoveryPoint> DirectoryRecovery::point_of(const ReplicaId& id) const {
-  const auto found = points_.find(id);
-  return found == points_.end() ? std::nullopt : std::optional(found->second);
+  std::optional<RecoveryPoint> point;
+  if (const auto found = points_.find(id); found != points_.end()) {
+    point = found->second;
+  }
+  for (const JournalMarks& marks : marks_) {
+    if (const auto found = marks.find(id); found != marks.end()) {
+      // A log that is in a journal but not in its checkpoint was made since.
+      point = std::move(point).value_or(RecoveryPoint{.synced = {.segment = Offset{0}}});
+      point->mark = std::max(point->mark, found->second);
+    }
+  }
+  return point;
 }
 
 uint64_t DirectoryRecovery::journal_prewritten(ShardId shard) const {

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "core/io/shard_context.h"
 #include "storage/recovery/checkpoint_file.h"
@@ -25,6 +26,7 @@ class DirectoryRecovery {
   /// Replays this shard's share of the journals.
   Task<Result<void>> replay(ShardContext& shard, const ReplayTargets& targets);
 
+  /// Complete once every shard has replayed.
   [[nodiscard]] std::optional<RecoveryPoint> point_of(const ReplicaId& id) const;
   [[nodiscard]] uint64_t journal_prewritten(ShardId shard) const;
 
@@ -32,11 +34,13 @@ class DirectoryRecovery {
   Task<Result<void>> retire(Disk& disk) const;
 
  private:
-  explicit DirectoryRecovery(StoreOptions options) : options_(std::move(options)) {}
+  explicit DirectoryRecovery(StoreOptions options)
+      : options_(std::move(options)), marks_(options_.shard_count) {}
 
   StoreOptions options_;
   std::map<CheckpointName, Checkpoint> checkpoints_;  ///< Oldest first, their points moved out.
-  std::map<ReplicaId, RecoveryPoint> points_;
+  RecoveryPoints points_;
+  std::vector<JournalMarks> marks_;  ///< By the shard that has found them.
 };
 
 }  // namespace millrace

@@ -5,25 +5,15 @@
 #include <utility>
 #include <vector>
 
+#include "core/io/file_lock.h"
 #include "core/runtime/fan_out.h"
 #include "storage/journal/journal_reader.h"
-#include "storage/recovery/partition_directory.h"
-#include "storage/segment/segment_name.h"
+#include "storage/recovery/kept_bytes.h"
 
 namespace millrace {
 namespace {
 
 constexpr size_t kSegmentsAtOnce = 16;
-
-Task<Result<void>> check_size(File& file, const std::string& path, uint64_t synced_size) {
-  const auto size = co_await file.size();
-  MR_CO_TRY(size);
-  if (*size < synced_size) {
-    co_return make_error(ErrorCode::kCorrupt, "{} has {} bytes, but {} were synced", path, *size,
-                         synced_size);
-  }
-  co_return Result<void>{};
-}
 
 /// Joins each segment's small entries into long runs, and writes those.
 class Patcher {
@@ -34,7 +24,13 @@ class Patcher {
   [[nodiscard]] bool full() const { return held_bytes_ >= shard_.buffers.budget() / 4; }
 
   void add(const JournalEntry& entry, Bytes bytes) {
-    if (!targets_.contains(entry.replica)) {
+    const FilePlace end{entry.segment, uint64_t{entry.position} + entry.size};
+    if (!targets_.contains(entry.replica) || end <= synced_place(entry.replica)) {
+      return;
+    }
+    FilePlace& mark = marks[entry.replica];
+    if (bytes.empty()) {
+      mark = std::max(mark, end);
       return;
     }
     std::vector<Run>& runs = runs_[{entry.replica, entry.segment}];
@@ -57,6 +53,8 @@ class Patcher {
     co_return outcome;
   }
 
+  JournalMarks marks;
+
  private:
   using Place = std::pair<ReplicaId, Offset>;
 
@@ -65,25 +63,40 @@ class Patcher {
     std::string bytes;
   };
 
-  Task<Result<void>> write(const Place& place, const std::vector<Run>& runs) {
+  [[nodiscard]] FilePlace synced_place(const ReplicaId& id) const {
+    const auto found = points_.find(id);
+    return found == points_.end()
+               ? FilePlace{}
+               : FilePlace{found->second.synced.segment, found->second.synced.summary.size};
+  }
+
+  /// Null if the segment is missing, another topic's, or so short that writing would hide a loss.
+  Task<Result<std::unique_ptr<File>>> open_segment(const Place& place) {
     const std::string& directory = targets_.at(place.first);
-    const auto known = points_.find(place.first);
-    const uint64_t synced_size = known != points_.end() && known->second.segment == place.second
-                                     ? known->second.summary.size
-                                     : 0;
     const auto found = co_await survey_partition(shard_.disk, directory);
     MR_CO_TRY(found);
-    const std::string path = segment_path(directory, place.second, kLogSuffix);
     if (found->topic != place.first.topic ||
         !std::ranges::binary_search(found->segments, place.second)) {
-      co_return make_error(ErrorCode::kCorrupt,
-                           "it holds records for {}, which is missing or another topic's", path);
+      co_return std::unique_ptr<File>();
     }
-
+    const std::string path = segment_path(directory, place.second, kLogSuffix);
     const OpenOptions options{.mode = OpenMode::kWrite};
-    const auto file = co_await shard_.disk.open(path, options);
+    auto file = co_await shard_.disk.open(path, options);
     MR_CO_TRY(file);
-    MR_CO_TRY(co_await check_size(**file, path, synced_size));
+    const auto size = co_await (*file)->size();
+    MR_CO_TRY(size);
+    if (FilePlace{place.second, *size} < synced_place(place.first)) {
+      file->reset();
+    }
+    co_return std::move(*file);
+  }
+
+  Task<Result<void>> write(const Place& place, const std::vector<Run>& runs) {
+    const auto file = co_await open_segment(place);
+    MR_CO_TRY(file);
+    if (!*file) {
+      co_return co_await keep_aside(place, runs);
+    }
     MR_CO_TRY(co_await (*file)->drop_cache());
     for (const Run& run : runs) {
       const std::array parts{as_bytes(run.bytes)};
@@ -91,6 +104,17 @@ class Patcher {
     }
     MR_CO_TRY(co_await (*file)->sync());
     co_return co_await (*file)->drop_cache();  // The last block is going to be written directly.
+  }
+
+  Task<Result<void>> keep_aside(const Place& place, const std::vector<Run>& runs) {
+    const std::string& directory = targets_.at(place.first);
+    for (const Run& run : runs) {
+      const FilePlace start{place.second, run.position};
+      MR_CO_TRY(co_await keep_redo_bytes(shard_.disk, directory, start, run.bytes));
+      FilePlace& mark = marks[place.first];
+      mark = std::max(mark, {place.second, run.position + run.bytes.size()});
+    }
+    co_return Result<void>{};
   }
 
   ShardContext& shard_;
@@ -102,13 +126,20 @@ class Patcher {
 
 }  // namespace
 
-Task<Result<void>> replay_journal(ShardContext& shard, std::string path, bool direct,
-                                  JournalState state, const ReplayTargets& targets,
-                                  const RecoveryPoints& points) {
-  const OpenOptions options{.mode = OpenMode::kRead, .direct = direct};
+Task<Result<JournalMarks>> replay_journal(ShardContext& shard, std::string path, bool direct,
+                                          JournalState state, const ReplayTargets& targets,
+                                          const RecoveryPoints& points) {
+  const OpenOptions options{.mode = OpenMode::kWrite, .direct = direct};
   const auto file = co_await shard.disk.open(path, options);
   MR_CO_TRY(file);
-  MR_CO_TRY(co_await check_size(**file, path, state.capacity));
+  // The lock is free only once every write of the shard that held it has landed.
+  MR_CO_TRY(co_await lock_file(shard.scheduler, **file));
+  const auto size = co_await (*file)->size();
+  MR_CO_TRY(size);
+  if (*size < state.capacity) {
+    co_return make_error(ErrorCode::kCorrupt, "{} has {} bytes, but {} were synced", path, *size,
+                         state.capacity);
+  }
   MR_CO_TRY(co_await (*file)->drop_cache());
 
   JournalReader reader(**file, shard.buffers, state);
@@ -117,7 +148,8 @@ Task<Result<void>> replay_journal(ShardContext& shard, std::string path, bool di
     const auto group = co_await reader.next();
     MR_CO_TRY(group);
     if (group->empty()) {
-      co_return co_await patcher.write_all();
+      MR_CO_TRY(co_await patcher.write_all());
+      co_return std::move(patcher.marks);
     }
     for_each_entry(*group,
                    [&](const JournalEntry& entry, Bytes bytes) { patcher.add(entry, bytes); });

@@ -5,18 +5,23 @@
 
 #include "core/io/shard_context.h"
 #include "storage/journal/journal.h"
-#include "storage/log/log_state.h"
+#include "storage/log/recovery_point.h"
 
 namespace millrace {
 
 /// The directory of each replica that exists now. Entries for any other are skipped.
 using ReplayTargets = std::map<ReplicaId, std::string>;
-using RecoveryPoints = std::map<ReplicaId, RecoveryPoint>;
 
-/// Durably copies a journal's entries to their segments. It writes exact bytes, and never makes or
-/// cuts a file, so it can be repeated after a crash at any point.
-Task<Result<void>> replay_journal(ShardContext& shard, std::string path, bool direct,
-                                  JournalState state, const ReplayTargets& targets,
-                                  const RecoveryPoints& points);
+/// For each log that a journal names, how far it shows it to have been durable.
+using JournalMarks = std::map<ReplicaId, FilePlace>;
+
+/// Durably copies a journal's entries to their segments, from each log's point on. It writes exact
+/// bytes, and never makes or cuts a segment, so it can be repeated after a crash at any point.
+/// Bytes whose segment is missing or damaged are kept beside it.
+///
+/// kCorrupt if the journal itself is damaged.
+Task<Result<JournalMarks>> replay_journal(ShardContext& shard, std::string path, bool direct,
+                                          JournalState state, const ReplayTargets& targets,
+                                          const RecoveryPoints& points);
 
 }  // namespace millrace

@@ -1,247 +1,174 @@
 #include "storage/recovery/log_recovery.h"
 
 #include <algorithm>
-#include <array>
 
-#include "storage/recovery/partition_directory.h"
-#include "storage/segment/segment_name.h"
+#include "storage/recovery/kept_bytes.h"
+#include "storage/recovery/recovery_table.h"
+#include "storage/recovery/segment_recovery.h"
+#include "storage/segment/segment_files.h"
 
 namespace millrace {
 namespace {
 
-enum class Plan { kCreate, kSetAsideAndCreate, kRecover, kUnidentified, kSegmentsMissing };
-
-Plan plan_for(const PartitionContents& found, Uuid topic, const RecoveryPoint& point) {
-  const bool held_records = point.offset > Offset{0};
-  if (found.segments.empty()) {
-    return held_records ? Plan::kSegmentsMissing : Plan::kCreate;
-  }
-  if (found.topic != topic) {
-    return held_records || !found.topic ? Plan::kUnidentified : Plan::kSetAsideAndCreate;
-  }
-  const bool whole = found.segments.front() == Offset{0} &&
-                     std::ranges::binary_search(found.segments, point.segment);
-  return whole ? Plan::kRecover : Plan::kSegmentsMissing;
+bool has_indexes(const PartitionContents& found, const std::string& directory, Offset base) {
+  return found.other_files.contains(segment_path(directory, base, kOffsetIndexSuffix)) &&
+         found.other_files.contains(segment_path(directory, base, kTimeIndexSuffix));
 }
 
-void stop_log(LogState& log, std::string_view damage) {
-  log.segments.clear();
-  log.failure = make_error(ErrorCode::kIo, "{} is offline: {}", log.spec.directory, damage);
-  log.context.shard.logger.error(
-      "{}; its files are unchanged: restore them and restart, or delete the topic",
-      log.failure->message);
+/// Surveys the directory, once whatever was interrupted there has been finished or undone.
+Task<Result<PartitionContents>> survey_settled(Disk& disk, const LogSpec& spec) {
+  auto found = co_await survey_partition(disk, spec.directory);
+  if (!found || found->topic != spec.id.topic) {
+    co_return found;
+  }
+  MR_CO_TRY(co_await apply_redo_files(disk, spec.directory, *found));
+  if (std::ranges::none_of(found->other_files, is_draft_or_swap)) {
+    co_return found;
+  }
+  MR_CO_TRY(co_await settle_drafts(disk, spec.directory));
+  co_return co_await survey_partition(disk, spec.directory);
 }
 
-/// Reads a segment's file forwards in aligned pieces, which suits a direct descriptor.
-class ForwardReader {
- public:
-  ForwardReader(File& file, uint64_t size, BufferPool& buffers)
-      : file_(file), size_(size), buffers_(buffers) {}
-
-  /// Empty if the file ends before the range does.
-  Task<Result<Bytes>> view(uint64_t position, uint64_t length) {
-    if (position + length > size_) {
-      co_return Bytes{};
-    }
-    if (position + length > start_ + window_.size()) {
-      // Small at first, since most logs have next to nothing above their recovery point.
-      step_ = std::min({2 * step_, uint64_t{kMiB}, buffers_.budget() / 64});
-      start_ = block_floor(position);
-      window_ = {};
-      const Buffer block = buffers_.allocate(std::max(step_, position + length - start_));
-      const MutableBytes into = block.bytes();
-      const auto count = co_await file_.read_at(start_, into);
-      MR_CO_TRY(count);
-      window_ = block.slice(0, *count);
-    }
-    const bool held = position + length <= start_ + window_.size();
-    co_return held ? window_.bytes().subspan(position - start_, length) : Bytes{};
-  }
-
- private:
-  File& file_;
-  uint64_t size_;
-  BufferPool& buffers_;
-  Buffer window_;
-  uint64_t start_ = 0;
-  uint64_t step_ = 16 * kKiB;
-};
-
-// Piece by piece, since the batch's length may be damaged.
-Task<Result<bool>> checksum_holds(ForwardReader& reader, BatchHeader batch, uint64_t position) {
-  constexpr uint64_t kPieceBytes = 32 * kKiB;
-  const uint64_t end = position + batch.size();
-  uint32_t crc = 0;
-  for (uint64_t at = position + batch_field::kAttributes; at < end; at += kPieceBytes) {
-    const auto piece = co_await reader.view(at, std::min(kPieceBytes, end - at));
-    MR_CO_TRY(piece);
-    if (piece->empty()) {
-      co_return false;
-    }
-    crc = crc32c(*piece, crc);
-  }
-  co_return crc == batch.crc();
-}
-
-/// Moves the log's end over the intact batches that follow it. Yields whether it stopped at
-/// something other than unused space.
-Task<Result<bool>> scan_batches(LogState& log, Segment& segment, ForwardReader& reader) {
-  const Timestamp now = log.context.shard.clock.wall_time();
-  while (true) {
-    const auto start = co_await reader.view(log.end.position, kBatchHeaderBytes);
-    MR_CO_TRY(start);
-    if (std::ranges::all_of(*start, [](std::byte byte) { return byte == std::byte{0}; })) {
-      co_return false;
-    }
-    std::array<std::byte, kBatchHeaderBytes> header{};  // A copy, since the reader moves on.
-    std::ranges::copy(*start, header.begin());
-    const BatchHeader batch(header);
-    if (batch.magic() != kBatchMagic || batch.base_offset() != log.end.offset ||
-        batch.size() < kBatchHeaderBytes || batch.last_offset_delta() < 0) {
-      co_return true;
-    }
-    const auto intact = co_await checksum_holds(reader, batch, log.end.position);
-    MR_CO_TRY(intact);
-    if (!*intact) {
-      co_return true;
-    }
-    segment.note(batch, log.end.position, log.spec.options, now);
-    log.producers.add(batch, now);
-    log.end.offset = batch.last_offset() + 1;
-    log.end.position += batch.size();
-  }
-}
-
-/// Goes on from `log.end` in `segment`. The last segment is then cut there and synced.
-Task<Result<void>> recover_segment(LogState& log, Segment& segment, bool is_last) {
-  const ShardContext& shard = log.context.shard;
-  const std::string& path = segment.file().path();
-  const OpenOptions options{.mode = OpenMode::kWrite, .direct = log.context.options.direct};
-  const auto file = co_await shard.disk.open(path, options);
-  MR_CO_TRY(file);
-  const auto size = co_await (*file)->size();
-  MR_CO_TRY(size);
-  if (*size < log.end.position) {
-    stop_log(log,
-             fmt::format("{} has {} bytes, but {} were synced", path, *size, log.end.position));
-    co_return Result<void>{};
-  }
-  if (*size == log.end.position) {
-    // A killed process may have cut it to this size without syncing that.
-    if (is_last && !log.recovery_point.complete) {
-      MR_CO_TRY(co_await (*file)->sync());
-    }
-    co_return Result<void>{};
-  }
-
-  // After a failed sync the page cache can hold bytes that the device never got.
-  MR_CO_TRY(co_await (*file)->drop_cache());
-  ForwardReader reader(**file, *size, shard.buffers);
-  const auto torn = co_await scan_batches(log, segment, reader);
-  MR_CO_TRY(torn);
-  if (!is_last) {
-    co_return Result<void>{};
-  }
-  if (*torn) {
-    shard.logger.warn("{}: cut an unfinished write at byte {}, offset {}", path, log.end.position,
-                      log.end.offset.value);
-  }
-  MR_CO_TRY(co_await (*file)->truncate(log.end.position));
-  segment.file().recovered(log.end.position);
-  co_return co_await (*file)->sync();
-}
-
-Task<Result<void>> recover_segments(LogState& log, const std::vector<Offset>& bases) {
-  RecoveryPoint& point = log.recovery_point;
-  log.producers = ProducerTable(point.producers);
-  log.end = {.offset = point.offset};
-  for (const Offset base : bases) {
-    log.segments.push_back({.base = base});
-    if (base < point.segment) {
-      continue;
-    }
-    if (base > point.segment && base != log.end.offset) {
-      stop_log(log, fmt::format("the segment at offset {} follows one that ends at {}", base.value,
-                                log.end.offset.value));
-      co_return Result<void>{};
-    }
-    const SegmentSummary summary = base == point.segment ? point.summary : SegmentSummary{};
-    auto segment = std::make_unique<Segment>(log.context, log.spec.directory, base, summary);
-    log.end.segment = base;
-    log.end.position = summary.size;
-    MR_CO_TRY(co_await recover_segment(log, *segment, base == bases.back()));
-    if (log.failure) {
-      co_return Result<void>{};
-    }
-    if (base == bases.back()) {
-      log.segments.back().segment = std::move(segment);
-    }
-  }
-
-  log.end.latest_time = log.active().index().latest_time();
-  log.committed = log.end;
-  if (log.end.offset != point.offset || log.end.segment != point.segment) {
-    // A killed process may have made the last segment without syncing its name.
-    MR_CO_TRY(co_await log.context.shard.disk.sync_directory(log.spec.directory));
-    SegmentIndex& index = log.active().index();
-    if (log.active().index_lags()) {
-      const IndexSummary rebuilt = index.summary_with_pending();
-      MR_CO_TRY(co_await index.store(rebuilt.stored));
-    }
-    point = log.point_at_end(index.summary());
-  }
-  co_return Result<void>{};
-}
-
-// An index only shortens scans, so one that has been removed starts again from nothing.
-void forget_missing_indexes(LogState& log, const PartitionContents& found) {
-  RecoveryPoint& point = log.recovery_point;
-  for (const std::string_view suffix : {kOffsetIndexSuffix, kTimeIndexSuffix}) {
-    if (!found.other_files.contains(segment_path(log.spec.directory, point.segment, suffix))) {
-      point.summary.index.stored = {};
-      point.complete = false;
-    }
-  }
+/// Gives the log a new, empty segment at `base`, whose file exists.
+void start_at(LogState& log, Offset base) {
+  log.segments.push_back(
+      base, std::make_shared<Segment>(log.context, log.spec.directory, base, SegmentSummary{}));
+  log.end = {.offset = base, .segment = base};
 }
 
 Task<Result<void>> create_log(LogState& log) {
   MR_CO_TRY(
       co_await create_partition(log.context.shard.disk, log.spec.directory, log.spec.id.topic));
-  log.recovery_point = {};
-  log.segments.push_back({.base = Offset{0},
-                          .segment = std::make_unique<Segment>(log.context, log.spec.directory,
-                                                               Offset{0}, SegmentSummary{})});
+  start_at(log, Offset{0});
+  log.point = {.synced = log.synced_at_end(IndexSummary{})};
   co_return Result<void>{};
 }
 
-}  // namespace
+/// Scans from the recovery point to the end. kCorrupt for damage.
+Task<Result<void>> recover_segments(LogState& log, const PartitionContents& found) {
+  const SyncedEnd& synced = log.point.synced;
+  const LogHistory& history = log.point.history;
+  const std::vector<Offset>& bases = found.segments;
+  const auto after_start = std::ranges::upper_bound(bases, history.start);
+  const Offset holding_start = after_start == bases.begin() ? bases.front() : after_start[-1];
+  const Offset first_scanned = synced.known() ? synced.segment : holding_start;
 
-Task<Result<void>> recover_log(LogState& log, std::optional<RecoveryPoint> point) {
-  const ShardContext& shard = log.context.shard;
-  const bool known = point.has_value();
-  log.recovery_point = std::move(point).value_or(RecoveryPoint{});
-  const auto found = co_await survey_partition(shard.disk, log.spec.directory);
-  MR_CO_TRY(found);
-
-  const Plan plan = plan_for(*found, log.spec.id.topic, log.recovery_point);
-  if (plan == Plan::kUnidentified) {
-    stop_log(log, fmt::format("its partition.metadata does not name topic {}",
-                              log.spec.id.topic.text()));
-    co_return Result<void>{};
-  }
-  if (plan == Plan::kSegmentsMissing) {
-    stop_log(log,
-             fmt::format("segments below offset {} are missing", log.recovery_point.offset.value));
-    co_return Result<void>{};
-  }
-  if (plan == Plan::kRecover) {
-    if (!known) {  // A killed process may have been making it.
-      MR_CO_TRY(co_await shard.disk.sync_directory(log.spec.directory));
+  log.producers = ProducerTable(synced.producers);
+  log.last_epoch = synced.epoch;
+  const BatchOrder order{
+      .gaps_end = synced.known() ? std::max(history.gaps_end, history.start) : Offset{INT64_MAX},
+      .epoch_max = std::max(log.spec.epoch_max, synced.epoch)};
+  for (auto base = std::ranges::lower_bound(bases, std::min(holding_start, first_scanned));
+       base != bases.end(); ++base) {
+    std::shared_ptr<Segment> segment;
+    if (*base >= first_scanned) {
+      const SegmentTask task{
+          .base = *base,
+          .next = base + 1 == bases.end() ? std::nullopt : std::optional(base[1]),
+          .order = order,
+          .has_indexes = has_indexes(found, log.spec.directory, *base)};
+      auto recovered = co_await recover_segment(log, task);
+      MR_CO_TRY(recovered);
+      segment = task.next ? nullptr : std::move(*recovered);
     }
-    forget_missing_indexes(log, *found);
-    co_return co_await recover_segments(log, found->segments);
+    log.segments.push_back(*base, std::move(segment));
   }
-  if (plan == Plan::kSetAsideAndCreate) {
+  log.end.latest_time = log.active().index().latest().timestamp;
+  co_return Result<void>{};
+}
+
+/// Makes all that the scan has found the new recovery point.
+Task<Result<void>> advance_point(LogState& log) {
+  RecoveryPoint& point = log.point;
+  if (!point.synced.known()) {
+    point.history.start = std::max(point.history.start, log.segments.first());
+    point.history.gaps_end = log.end.offset;
+  }
+  if (log.end.offset < point.history.start) {  // Records were deleted before they were synced.
+    const Offset start = point.history.start;
+    MR_CO_TRY(co_await log.active().complete());
+    log.active().file().seal();
+    start_at(log, start);
+    MR_CO_TRY(co_await log.active().file().create());
+  }
+  if (log.end.segment > point.synced.segment && log.end.segment <= point.history.start) {
+    point.history.gaps_end = std::max(point.history.gaps_end, log.end.segment);
+  }
+
+  SegmentIndex& index = log.active().index();
+  if (log.end.segment != point.synced.segment) {
+    // A killed process may have made the segment without syncing its name.
+    MR_CO_TRY(co_await log.context.shard.disk.sync_directory(log.spec.directory));
+  }
+  if (!point.synced.complete) {
+    if (log.active().index_lags()) {
+      const IndexSummary rebuilt = index.summary_with_pending();
+      MR_CO_TRY(co_await index.store(rebuilt.stored));
+    }
+    point.synced = log.synced_at_end(index.summary());
+  }
+  point.mark = {};
+  co_return Result<void>{};
+}
+
+/// Looks at those segments below the recovery point that are known to need it. kCorrupt for damage.
+Task<Result<void>> mend_older_segments(LogState& log, const PartitionContents& found) {
+  ShardContext& shard = log.context.shard;
+  Offset& damaged = log.point.history.damaged_segment;
+  if (damaged >= log.segments.first()) {
+    const SegmentClaims claims = log.claims_of(log.segments.holding(damaged));
+    const auto verdict = co_await check_segment(shard, log.context.options.direct, claims);
+    if (!verdict || !verdict->damage.empty()) {
+      co_return Error{ErrorCode::kCorrupt, verdict ? verdict->damage : verdict.error().message};
+    }
+  }
+  damaged = kNoOffset;
+
+  for (Offset base = log.segments.first(); base < found.segments.back();
+       base = log.segments.after(base)) {
+    if (!has_indexes(found, log.spec.directory, base)) {
+      const SegmentClaims claims = log.claims_of(base);
+      MR_CO_TRY(
+          co_await rebuild_indexes(log.context, claims, log.spec.options.index_interval_bytes));
+      shard.logger.info("{}: rebuilt the missing indexes of segment {}", log.spec.directory,
+                        base.value);
+    }
+  }
+  co_return Result<void>{};
+}
+
+Task<Result<void>> recover_existing(LogState& log, const PartitionContents& found) {
+  Disk& disk = log.context.shard.disk;
+  const bool finish_deletion = log.point.synced.known();
+  MR_CO_TRY(co_await recover_segments(log, found));
+  MR_CO_TRY(co_await advance_point(log));
+  MR_CO_TRY(co_await mend_older_segments(log, found));
+  const Offset first = log.segments.first();
+  if (finish_deletion && found.segments.front() < first) {
+    const Offset from{0};
+    MR_CO_TRY(co_await remove_segments(disk, log.spec.directory, from, first));
+  }
+  co_return Result<void>{};
+}
+
+/// kCorrupt for damage.
+Task<Result<void>> carry_out(LogState& log, const PartitionContents& found) {
+  ShardContext& shard = log.context.shard;
+  const DirectoryVerdict verdict = judge_directory(found, log.spec.id.topic, log.point);
+  if (verdict == DirectoryVerdict::kUnidentified) {
+    co_return make_error(ErrorCode::kCorrupt, "its partition.metadata does not name topic {}",
+                         log.spec.id.topic.text());
+  }
+  if (verdict == DirectoryVerdict::kSegmentsMissing) {
+    co_return make_error(
+        ErrorCode::kCorrupt,
+        "its first or last segments are missing; it started at offset {} and had reached {}",
+        log.point.history.start.value, log.point.synced.offset.value);
+  }
+  if (verdict == DirectoryVerdict::kRecover) {
+    co_return co_await recover_existing(log, found);
+  }
+  if (verdict == DirectoryVerdict::kSetAsideAndCreate) {
     const Uuid unique = Uuid::generate(shard.random);
     const auto aside = co_await set_partition_aside(shard.disk, log.spec.directory, unique);
     MR_CO_TRY(aside);
@@ -249,6 +176,25 @@ Task<Result<void>> recover_log(LogState& log, std::optional<RecoveryPoint> point
                       *aside);
   }
   co_return co_await create_log(log);
+}
+
+}  // namespace
+
+Task<Result<void>> recover_log(LogState& log) {
+  log.point.history.start = std::max(log.point.history.start, log.spec.start_min);
+  const auto found = co_await survey_settled(log.context.shard.disk, log.spec);
+  MR_CO_TRY(found);
+  const auto outcome = co_await carry_out(log, *found);
+  if (!outcome && outcome.error().code == ErrorCode::kCorrupt) {
+    log.segments.clear();
+    log.point.synced.complete = false;  // Its files may be replaced before the next start.
+    log.stop_for_damage(outcome.error().message);
+    log.failure = log.damage;
+    co_return Result<void>{};
+  }
+  log.start = log.point.history.start;
+  log.committed = log.end;
+  co_return outcome;
 }
 
 }  // namespace millrace

@@ -5,10 +5,10 @@
 
 namespace millrace {
 
-IndexFile::IndexFile(SegmentContext& context, std::string path, size_t key_bytes, uint32_t stored)
+IndexFile::IndexFile(SegmentContext& context, std::string path, IndexFormat format, uint32_t stored)
     : context_(context),
       reader_(context.files, std::move(path), {.mode = OpenMode::kRead}),
-      key_bytes_(key_bytes),
+      format_(format),
       stored_(stored) {}
 
 Task<Result<void>> IndexFile::adopt_file() {
@@ -28,13 +28,16 @@ Task<Result<void>> IndexFile::store(size_t count) {
   }
   std::vector<std::byte> bytes(count * entry_bytes());
   for (size_t index = 0; index < count; ++index) {
-    encode(pending_[index], &bytes[index * entry_bytes()]);
+    format_.encode(pending_[index], &bytes[index * entry_bytes()]);
   }
 
   const OpenOptions options{.mode = OpenMode::kCreate};
   const auto file = co_await context_.shard.disk.open(reader_.path(), options);
   MR_CO_TRY(file);
   const uint64_t position = uint64_t{stored_} * entry_bytes();
+  if (!bytes.empty()) {
+    MR_CO_TRY(co_await (*file)->allocate(position, bytes.size()));
+  }
   const std::array parts{Bytes(bytes)};
   MR_CO_TRY(co_await (*file)->write_at(position, parts, Sync::kNo));
   if (!trimmed_) {
@@ -75,8 +78,9 @@ Task<Result<std::optional<IndexEntry>>> IndexFile::floor(int64_t IndexEntry::* f
     MR_CO_TRY(count);
 
     size_t at = 0;
-    for (; at + entry_bytes() <= *count && decode(&into[at]).*field <= limit; at += entry_bytes()) {
-      found = decode(&into[at]);
+    for (; at + entry_bytes() <= *count && format_.decode(&into[at]).*field <= limit;
+         at += entry_bytes()) {
+      found = format_.decode(&into[at]);
     }
     if (at == 0) {
       high = probe;
@@ -89,19 +93,19 @@ Task<Result<std::optional<IndexEntry>>> IndexFile::floor(int64_t IndexEntry::* f
   co_return found;
 }
 
-IndexEntry IndexFile::decode(const std::byte* bytes) const {
-  return {.key = key_bytes_ == sizeof(int64_t) ? load_big_endian<int64_t>(bytes)
-                                               : load_big_endian<uint32_t>(bytes),
-          .value = load_big_endian<uint32_t>(bytes + key_bytes_)};
+IndexEntry IndexFormat::decode(const std::byte* bytes) const {
+  return {.key = key_bytes == sizeof(int64_t) ? load_big_endian<int64_t>(bytes)
+                                              : load_big_endian<uint32_t>(bytes),
+          .value = load_big_endian<uint32_t>(bytes + key_bytes)};
 }
 
-void IndexFile::encode(IndexEntry entry, std::byte* bytes) const {
-  if (key_bytes_ == sizeof(int64_t)) {
+void IndexFormat::encode(IndexEntry entry, std::byte* bytes) const {
+  if (key_bytes == sizeof(int64_t)) {
     store_big_endian(bytes, entry.key);
   } else {
     store_big_endian(bytes, static_cast<uint32_t>(entry.key));
   }
-  store_big_endian(bytes + key_bytes_, static_cast<uint32_t>(entry.value));
+  store_big_endian(bytes + key_bytes, static_cast<uint32_t>(entry.value));
 }
 
 }  // namespace millrace

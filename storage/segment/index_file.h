@@ -15,13 +15,24 @@ struct IndexEntry {
   int64_t value = 0;  ///< ".index": a file position. ".timeindex": a relative offset.
 };
 
+/// How an index lays out its entries: the key in `key_bytes`, and the value in four.
+struct IndexFormat {
+  [[nodiscard]] size_t entry_bytes() const { return key_bytes + sizeof(int32_t); }
+  [[nodiscard]] IndexEntry decode(const std::byte* bytes) const;
+  void encode(IndexEntry entry, std::byte* bytes) const;
+
+  size_t key_bytes;
+};
+
+constexpr IndexFormat kOffsetIndexFormat{sizeof(int32_t)};
+constexpr IndexFormat kTimeIndexFormat{sizeof(int64_t)};
+
 /// A sorted file of entries, and the newer ones that it does not hold yet. Lookups go through the
 /// page cache, so a shard's memory does not grow with the bytes that it stores.
 class IndexFile {
  public:
-  /// On disk the key takes `key_bytes`, and the value four. The file's first `stored` entries
-  /// count.
-  IndexFile(SegmentContext& context, std::string path, size_t key_bytes, uint32_t stored);
+  /// The file's first `stored` entries count.
+  IndexFile(SegmentContext& context, std::string path, IndexFormat format, uint32_t stored);
 
   [[nodiscard]] uint32_t stored() const { return stored_; }
   [[nodiscard]] size_t pending() const { return pending_.size(); }
@@ -38,13 +49,11 @@ class IndexFile {
   Task<Result<std::optional<IndexEntry>>> floor(int64_t IndexEntry::* field, int64_t limit);
 
  private:
-  [[nodiscard]] size_t entry_bytes() const { return key_bytes_ + sizeof(int32_t); }
-  [[nodiscard]] IndexEntry decode(const std::byte* bytes) const;
-  void encode(IndexEntry entry, std::byte* bytes) const;
+  [[nodiscard]] size_t entry_bytes() const { return format_.entry_bytes(); }
 
   SegmentContext& context_;
   CachedFile reader_;
-  size_t key_bytes_;
+  IndexFormat format_;
   uint32_t stored_;
   bool trimmed_ = false;  ///< Until then the file may be longer, left so by a crash.
   std::vector<IndexEntry> pending_;

@@ -13,13 +13,13 @@ Timestamp time_of(BatchHeader batch, Timestamp now) {
 }  // namespace
 
 Segment::Segment(SegmentContext& context, const std::string& directory, Offset base,
-                 const SegmentSummary& summary)
+                 const SegmentSummary& summary, Edition edition)
     : base_(base),
       started_(summary.started),
-      file_(context, segment_path(directory, base, kLogSuffix), summary.size),
-      index_(context, directory, base, summary.index) {}
+      file_(context, segment_path(directory, base, kLogSuffix, edition), summary.size),
+      index_(context, directory, base, summary.index, edition) {}
 
-Task<Result<std::unique_ptr<Segment>>> Segment::open_sealed(SegmentContext& context,
+Task<Result<std::shared_ptr<Segment>>> Segment::open_sealed(SegmentContext& context,
                                                             const std::string& directory,
                                                             Offset base) {
   const std::string path = segment_path(directory, base, kLogSuffix);
@@ -29,8 +29,9 @@ Task<Result<std::unique_ptr<Segment>>> Segment::open_sealed(SegmentContext& cont
   const auto size = co_await (*file)->size();
   MR_CO_TRY(size);
 
-  auto segment = std::make_unique<Segment>(context, directory, base, SegmentSummary{.size = *size});
+  auto segment = std::make_shared<Segment>(context, directory, base, SegmentSummary{.size = *size});
   segment->file_.seal();
+  segment->index_adopted_ = true;
   MR_CO_TRY(co_await segment->index_.adopt_files());
   co_return segment;
 }
@@ -38,7 +39,8 @@ Task<Result<std::unique_ptr<Segment>>> Segment::open_sealed(SegmentContext& cont
 bool Segment::accepts(BatchHeader batch, const LogOptions& options, Timestamp now) const {
   const bool fits = file_.size() + batch.size() <= options.segment_bytes;
   const bool young = time_of(batch, now).value - started_.value <= options.segment_ms;
-  const bool indexable = batch.last_offset() - base_ <= INT32_MAX;
+  const bool indexable =
+      batch.last_offset() - base_ <= INT32_MAX && index_.entries() < SegmentIndex::kEntriesMax;
   return file_.size() == 0 || (fits && young && indexable);
 }
 
@@ -60,6 +62,44 @@ Task<Result<void>> Segment::complete() {
   index_.add_latest_time();
   const IndexSummary everything = index_.summary_with_pending();
   co_return co_await index_.store(everything.stored);
+}
+
+Task<Result<Segment::Found>> Segment::find(Offset offset, uint64_t limit) {
+  const auto before = co_await index_.before_offset(offset);
+  MR_CO_TRY(before);
+  const auto reaches = [offset](BatchHeader batch, uint64_t) {
+    return batch.last_offset() >= offset;
+  };
+  const auto found = co_await scan(*before, limit, reaches);
+  MR_CO_TRY(found);
+  // Where compaction has left gaps, nothing else would show that batches were skipped.
+  if (*before > 0 &&
+      (*before >= limit || (found->position == *before && found->base_offset > offset))) {
+    co_return make_error(ErrorCode::kCorrupt, "the index of {} is damaged: it leads past offset {}",
+                         file_.path(), offset.value);
+  }
+  co_return found;
+}
+
+Task<Result<Timestamp>> Segment::latest_time() {
+  const TimedOffset claimed = index_.latest();
+  if (!index_adopted_ || confirmed_latest_) {
+    co_return confirmed_latest_.value_or(claimed.timestamp);
+  }
+  const uint64_t size = file_.size();
+  if (claimed.timestamp != kNoTimestamp) {
+    const auto found = co_await find(claimed.offset, size);
+    if (found && found->max_timestamp == claimed.timestamp) {
+      co_return confirmed_latest_.emplace(claimed.timestamp);
+    }
+  }
+  Timestamp latest = kNoTimestamp;
+  const auto note_time = [&latest](BatchHeader batch, uint64_t) {
+    latest = std::max(latest, batch.max_timestamp());
+    return false;
+  };
+  MR_CO_TRY(co_await scan(0, size, note_time));
+  co_return confirmed_latest_.emplace(latest);
 }
 
 Result<BatchHeader> Segment::header_at(Bytes bytes, uint64_t position, uint64_t limit) const {

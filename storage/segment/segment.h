@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "core/record/batch_header.h"
@@ -22,10 +23,10 @@ class Segment {
  public:
   /// `directory` must outlive the segment.
   Segment(SegmentContext& context, const std::string& directory, Offset base,
-          const SegmentSummary& summary);
+          const SegmentSummary& summary, Edition edition = Edition::kCurrent);
 
   /// Opens a segment that has a successor on disk, and so is complete.
-  static Task<Result<std::unique_ptr<Segment>>> open_sealed(SegmentContext& context,
+  static Task<Result<std::shared_ptr<Segment>>> open_sealed(SegmentContext& context,
                                                             const std::string& directory,
                                                             Offset base);
 
@@ -57,9 +58,16 @@ class Segment {
     uint64_t position = 0;
     uint64_t size = 0;
     Offset base_offset = kNoOffset;
+    Timestamp max_timestamp = kNoTimestamp;
   };
   template <class Predicate>
   Task<Result<Found>> scan(uint64_t from, uint64_t limit, const Predicate& stop);
+
+  /// The first batch before `limit` that ends at or after `offset`.
+  Task<Result<Found>> find(Offset offset, uint64_t limit);
+
+  /// The largest time of any batch. Records expire by it, so an index is not taken at its word.
+  Task<Result<Timestamp>> latest_time();
 
  private:
   /// An index interval and a header: usually all that a scan needs.
@@ -71,6 +79,8 @@ class Segment {
   Timestamp started_;
   SegmentFile file_;
   SegmentIndex index_;
+  bool index_adopted_ = false;  ///< From its files, and not built from the batches.
+  std::optional<Timestamp> confirmed_latest_;
 };
 
 template <class Predicate>
@@ -83,7 +93,7 @@ Task<Result<Segment::Found>> Segment::scan(uint64_t from, uint64_t limit, const 
       const auto batch = header_at(window->bytes().subspan(at), from + at, limit);
       MR_CO_TRY(batch);
       if (stop(*batch, from + at)) {
-        co_return Found{from + at, batch->size(), batch->base_offset()};
+        co_return Found{from + at, batch->size(), batch->base_offset(), batch->max_timestamp()};
       }
       at += batch->size();
     } while (at + kBatchHeaderBytes <= window->size());

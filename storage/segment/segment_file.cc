@@ -42,13 +42,15 @@ Task<Result<void>> SegmentFile::write(uint64_t end, Sync sync, uint64_t final_si
   if (end == written_ && (sync == Sync::kNo || !unsynced_)) {
     co_return Result<void>{};
   }
+  if (end > written_ && !has_room_up_to(end)) {
+    MR_CO_TRY(co_await reserve(end, final_size));
+  }
   const auto file = co_await writer_.get();
   MR_CO_TRY(file);
 
   // A synced write covers only its own bytes, so it is enough only if all earlier ones were synced.
   unsynced_ = unsynced_ || sync == Sync::kNo;
   if (end > written_) {
-    MR_CO_TRY(co_await reserve(**file, end, final_size));
     MR_CO_TRY(co_await write_blocks(**file, end, unsynced_ ? Sync::kNo : Sync::kYes));
   }
   if (sync == Sync::kYes && unsynced_) {
@@ -61,13 +63,18 @@ Task<Result<void>> SegmentFile::write(uint64_t end, Sync sync, uint64_t final_si
 }
 
 // A write that grows the file is serialised by the filesystem, and could run out of space halfway.
-Task<Result<void>> SegmentFile::reserve(File& file, uint64_t end, uint64_t final_size) {
-  if (block_ceil(end) > reserved_) {
-    const uint64_t step = std::clamp(end, kReserveStepMin, kReserveStepMax);
-    const uint64_t target = block_ceil(std::max(end, std::min(end + step, final_size)));
-    MR_CO_TRY(co_await file.allocate(reserved_, target - reserved_));
-    reserved_ = target;
-  }
+Task<Result<void>> SegmentFile::reserve(uint64_t end, uint64_t final_size) {
+  MR_ASSERT(!has_room_up_to(end));
+  const uint64_t step = std::clamp(end, kReserveStepMin, kReserveStepMax);
+  const uint64_t needed = block_ceil(end) - reserved_;
+  const uint64_t wanted = block_ceil(std::max(end, std::min(end + step, final_size))) - reserved_;
+  const auto granted = co_await context_.space.grant(needed, wanted);
+  MR_CO_TRY(granted);
+  const auto file = co_await writer_.get();
+  MR_CO_TRY(file);
+  overgrown_ = true;
+  MR_CO_TRY(co_await (*file)->allocate(reserved_, *granted));
+  reserved_ += *granted;
   co_return Result<void>{};
 }
 
@@ -99,12 +106,13 @@ Task<Result<void>> SegmentFile::write_blocks(File& file, uint64_t end, Sync sync
 
 Task<Result<void>> SegmentFile::trim() {
   MR_ASSERT(written_ == size());
-  if (reserved_ > written_) {
+  if (overgrown_) {
     const auto file = co_await writer_.get();
     MR_CO_TRY(file);
     MR_CO_TRY(co_await (*file)->truncate(written_));
     MR_CO_TRY(co_await (*file)->sync());
     reserved_ = written_;
+    overgrown_ = false;
   }
   co_return Result<void>{};
 }
@@ -114,6 +122,12 @@ void SegmentFile::seal() {
   sealed_ = true;
   writer_.close();
   parts_ = std::vector<Bytes>();
+}
+
+Task<Result<Timestamp>> SegmentFile::modified() {
+  const auto file = co_await reader_.get();
+  MR_CO_TRY(file);
+  co_return co_await (*file)->modified();
 }
 
 Task<Result<Buffer>> SegmentFile::read(uint64_t from, uint64_t to) {

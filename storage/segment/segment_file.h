@@ -11,7 +11,8 @@ namespace millrace {
 
 /// The bytes of one ".log" file: those on disk, and the tail that runs ahead of them.
 ///
-/// Reads may overlap anything. Of create(), write(), trim() and seal(), one runs at a time.
+/// Reads may overlap anything. Of create(), reserve(), write(), trim() and seal(), one runs at a
+/// time.
 class SegmentFile {
  public:
   /// The file holds exactly `size` synced bytes, or is yet to be made by create().
@@ -30,8 +31,12 @@ class SegmentFile {
   /// Makes an empty, synced file. The caller syncs the directory.
   Task<Result<void>> create();
 
-  /// Brings the file up to `end`. With Sync::kYes all of it is then on stable media. Space is
-  /// reserved ahead of the write, but not past `final_size`.
+  /// Reserves space up to `end`, and some way on towards `final_size`. After kNoSpace, this and
+  /// write() may be called again.
+  Task<Result<void>> reserve(uint64_t end, uint64_t final_size);
+  [[nodiscard]] bool has_room_up_to(uint64_t end) const { return block_ceil(end) <= reserved_; }
+
+  /// Reserves, and brings the file up to `end`. With Sync::kYes all of it is then on stable media.
   Task<Result<void>> write(uint64_t end, Sync sync, uint64_t final_size);
 
   /// Durably cuts the reserved space off a file that is wholly written.
@@ -39,6 +44,8 @@ class SegmentFile {
 
   /// Promises that the file, trimmed, never changes again.
   void seal();
+
+  Task<Result<Timestamp>> modified();
 
   /// A range as one buffer, copied unless one chunk of the tail holds it.
   Task<Result<Buffer>> read(uint64_t from, uint64_t to);
@@ -50,7 +57,6 @@ class SegmentFile {
   /// Only bytes before this may enter the page cache: the block after it will be written again.
   [[nodiscard]] uint64_t stable_end() const { return sealed_ ? written_ : block_floor(written_); }
 
-  Task<Result<void>> reserve(File& file, uint64_t end, uint64_t final_size);
   Task<Result<void>> write_blocks(File& file, uint64_t end, Sync sync);
   Task<Result<Buffer>> read_last_block(uint64_t end);
   Task<Result<void>> read_stable(uint64_t from, MutableBytes into);
@@ -60,7 +66,8 @@ class SegmentFile {
   SegmentContext& context_;
   Tail tail_;
   uint64_t written_;
-  uint64_t reserved_;  ///< The size of the file.
+  uint64_t reserved_;
+  bool overgrown_ = false;  ///< The file may be longer than `written_`, by a failed reserve() too.
   uint64_t read_ahead_end_ = 0;
   bool unsynced_ = false;
   bool sealed_ = false;

@@ -1,17 +1,15 @@
 #include "storage/segment/segment_index.h"
 
-#include "storage/segment/segment_name.h"
-
 namespace millrace {
 
 SegmentIndex::SegmentIndex(SegmentContext& context, const std::string& directory, Offset base,
-                           const IndexSummary& summary)
+                           const IndexSummary& summary, Edition edition)
     : disk_(context.shard.disk),
       directory_(directory),
       base_(base),
-      offsets_(context, segment_path(directory, base, kOffsetIndexSuffix), sizeof(int32_t),
-               summary.stored.offset_entries),
-      times_(context, segment_path(directory, base, kTimeIndexSuffix), sizeof(int64_t),
+      offsets_(context, segment_path(directory, base, kOffsetIndexSuffix, edition),
+               kOffsetIndexFormat, summary.stored.offset_entries),
+      times_(context, segment_path(directory, base, kTimeIndexSuffix, edition), kTimeIndexFormat,
              summary.stored.time_entries),
       stored_(summary.stored),
       indexed_position_(summary.stored.position),

@@ -5,6 +5,7 @@
 
 #include "core/record/batch_header.h"
 #include "storage/segment/index_file.h"
+#include "storage/segment/segment_name.h"
 
 namespace millrace {
 
@@ -26,8 +27,11 @@ struct IndexSummary {
 /// Entries that a crash loses therefore leave a longer scan, and no error.
 class SegmentIndex {
  public:
+  /// Keeps either file within Kafka's 10 MiB.
+  static constexpr size_t kEntriesMax = 10 * kMiB / 12 - 1;
+
   SegmentIndex(SegmentContext& context, const std::string& directory, Offset base,
-               const IndexSummary& summary);
+               const IndexSummary& summary, Edition edition = Edition::kCurrent);
 
   /// Indexes a sealed segment by its files alone.
   Task<Result<void>> adopt_files();
@@ -38,7 +42,8 @@ class SegmentIndex {
   /// Adds the closing entry, by which a reader of the file learns the largest time.
   void add_latest_time();
 
-  [[nodiscard]] Timestamp latest_time() const { return latest_.timestamp; }
+  [[nodiscard]] TimedOffset latest() const { return latest_; }
+  [[nodiscard]] size_t entries() const { return offsets_.stored() + offsets_.pending(); }
 
   /// The summary as it will be once store() has been given it.
   [[nodiscard]] IndexSummary summary_with_pending() const;

@@ -6,6 +6,8 @@
 namespace millrace {
 namespace {
 
+using namespace std::chrono_literals;
+
 constexpr uint64_t kSeedsByDefault = 12;
 constexpr int kLivesPerSeed = 4;
 
@@ -54,6 +56,8 @@ class Life {
     }
     crash_somewhere();
     MR_TRY(Workload(node_, model_, random_.next()).run());
+    node_.world.run_for(random_.between(0ms, 150ms));
+    MR_TRY(check_no_false_alarm());
     keep_crash();
     crashes.push_back(crash_now());
 
@@ -77,8 +81,20 @@ class Life {
             {"journal.bytes", one_of({"1MiB", "1MiB", "2MiB"})},
             {"journal.bypass.bytes", one_of({"0", "4KiB", "32KiB", "256KiB", "1MiB"})},
             {"checkpoint.interval.ms", one_of({"3", "20", "30000"})},
+            {"log.retention.check.interval.ms", one_of({"2", "20", "300000"})},
+            {"log.cleaner.backoff.ms", one_of({"2", "20"})},
+            {"scrub.interval.ms", one_of({"5", "86400000"})},
             {"tail.cache.bytes", one_of({"0", "128KiB", "32MiB"})},
             {"log.index.interval.bytes", one_of({"0", "4KiB", "64KiB"})}};
+  }
+
+  Result<void> check_no_false_alarm() {
+    for (const std::string& complaint : node_.runtime().complaints()) {
+      if (complaint.find("unfinished write") == std::string::npos && node_.files.failures() == 0) {
+        return Error{ErrorCode::kCorrupt, complaint};
+      }
+    }
+    return {};
   }
 
   Remains crash_now() {
@@ -112,27 +128,40 @@ class Life {
   TestNode node_;
 };
 
-using Crashes = testing::TestWithParam<uint64_t>;
-INSTANTIATE_TEST_SUITE_P(Seed, Crashes, testing::Range(uint64_t{0}, seed_count()));
-
-TEST_P(Crashes, NothingAcknowledgedOrReadIsLostChangedOrReordered) {
-  sim::SeededRandom random(GetParam());
+/// Lives that each start from a crash of the one before. Every other crash is recovered too.
+Result<void> live_through_crashes(uint64_t seed, bool writes_sync) {
+  sim::SeededRandom random(seed);
   Remains start;
+  start.files.writes_sync = writes_sync;
   for (int number = 0; number < kLivesPerSeed; ++number) {
     Life life(random.next(), std::move(start));
-    ASSERT_THAT(life.recover(), IsOk()) << "life " << number;
-    ASSERT_THAT(life.work(), IsOk()) << "life " << number;
+    MR_TRY(life.recover());
+    MR_TRY(life.work());
 
     const size_t heir = random.below(life.crashes.size());
     start = std::move(life.crashes[heir]);
     for (size_t crash = 0; crash < life.crashes.size(); ++crash) {
       if (crash != heir) {
-        ASSERT_THAT(Life(random.next(), std::move(life.crashes[crash])).recover(), IsOk())
-            << "life " << number << ", crash " << crash;
+        MR_TRY(Life(random.next(), std::move(life.crashes[crash])).recover());
       }
     }
   }
-  ASSERT_THAT(Life(random.next(), std::move(start)).recover(), IsOk());
+  return Life(random.next(), std::move(start)).recover();
+}
+
+using Crashes = testing::TestWithParam<uint64_t>;
+INSTANTIATE_TEST_SUITE_P(Seed, Crashes, testing::Range(uint64_t{0}, seed_count()));
+
+TEST_P(Crashes, NothingAcknowledgedOrReadIsLostChangedOrReordered) {
+  EXPECT_THAT(live_through_crashes(GetParam(), true), IsOk());
+}
+
+TEST(CrashControl, WithoutTheSyncOfAcknowledgedWritesRecordsAreLost) {
+  std::vector<Result<void>> outcomes;
+  for (uint64_t seed = 0; seed < 4; ++seed) {
+    outcomes.push_back(live_through_crashes(seed, false));
+  }
+  EXPECT_THAT(outcomes, testing::Contains(FailsWith(ErrorCode::kCorrupt, "is lost")));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 namespace millrace {
 namespace {
 
+using namespace std::chrono_literals;
 using testing::Contains;
 using testing::HasSubstr;
 using testing::SizeIs;
@@ -11,8 +12,10 @@ using testing::SizeIs;
 class Damage : public EngineFixture {
  protected:
   Damage() {
-    start({{"log.segment.bytes", "15000"}, {"log.index.interval.bytes", "0"}}, 2,
-          {.shard_count = 1});
+    start({{"log.segment.bytes", "15000"},
+           {"log.index.interval.bytes", "0"},
+           {"scrub.interval.ms", "5000"}},
+          2, {.shard_count = 1});
     for (int64_t count = 0; count < 12; ++count) {
       append({.value_bytes = 3000, .time = {1000 + count}}, 0);
       append({.value_bytes = 3000}, 1);
@@ -55,6 +58,8 @@ class Damage : public EngineFixture {
     sim::violation("no file has such a name", part);
   }
 
+  void let_the_scrub_pass() { node->world.run_for(6s); }
+
   std::vector<std::string> segments;
 };
 
@@ -94,14 +99,94 @@ TEST_F(Damage, AReaderIsToldOfAMissingMiddleSegmentAndSkipsNothing) {
   node->files.remove(segments[1]);
   start_again();
   EXPECT_THAT(node->read({topic, 0, Offset{4}}).error, FailsWith(ErrorCode::kIo));
-  EXPECT_TRUE(are_batches(node->read({topic, 0, Offset{8}}).bytes, 8, 4));
+  node->world.run_for(1s);
+  EXPECT_THAT(node->runtime().complaints(), Contains(HasSubstr("at offset 4, but should reach 8")));
+  EXPECT_THAT(node->stop(), IsOk());
+  expect_only_partition_0_offline();
 }
 
-TEST_F(Damage, AFlippedBitBelowTheRecoveryPointCutsNothing) {
-  node->files.flip_bit(segments[2], 100);
+TEST_F(Damage, TheScrubStopsAPartitionWithAFlippedBitUntilItIsRestored) {
+  for (const std::string& segment : {segments[0], segments[2]}) {
+    node->files.flip_bit(segment, 100);
+    start_again();
+    append();
+    let_the_scrub_pass();
+    EXPECT_THAT(node->runtime().complaints(),
+                Contains(HasSubstr(segment + " is damaged at byte 0")));
+    node->crash(sim::Crash::kPowerCut);
+    start_again();
+    EXPECT_THAT(node->read({topic, 0}).error, FailsWith(ErrorCode::kIo));
+    EXPECT_THAT(node->stop(), IsOk());
+    expect_only_partition_0_offline();
+    node->files.flip_bit(segment, 100);
+    start_again();
+    EXPECT_TRUE(holds_everything());
+    EXPECT_THAT(node->stop(), IsOk());
+  }
+}
+
+TEST_F(Damage, NoByteOfAHeaderEscapesTheScrub) {
+  const uint64_t last_batch = node->files.size(segments[2]) - logs[0].back().size();
+  for (size_t byte = 0; byte < kBatchHeaderBytes; ++byte) {
+    const bool sealed = byte % 2 == 0;
+    for (const size_t position : {byte, kBatchHeaderBytes - byte}) {
+      node->files.flip_bit(segments[sealed ? 1 : 2], (sealed ? 0 : last_batch) + position);
+      start_again(1);
+      let_the_scrub_pass();
+      ASSERT_EQ(total(&Metrics::damaged_partitions), 1) << position;
+      ASSERT_THAT(node->stop(), IsOk());
+      node->files.flip_bit(segments[sealed ? 1 : 2], (sealed ? 0 : last_batch) + position);
+    }
+  }
+}
+
+TEST_F(Damage, TheScrubKeepsToItsRateAndFindsNoFaultInAnIntactLog) {
+  ASSERT_THAT(node->settings.set("scrub.bytes.per.second", "100000"), IsOk());
+  start_again(1);
+  let_the_scrub_pass();
+  EXPECT_LT(total(&Metrics::scrubbed_bytes), 40'000);
+  node->world.run_for(5s);
+  EXPECT_GT(total(&Metrics::scrubbed_bytes), 24 * 3000);
+  EXPECT_THAT(node->runtime().complaints(), testing::IsEmpty());
+}
+
+TEST_F(Damage, TheScrubRebuildsAnIndexWithAnyByteChanged) {
+  for (const std::string& index : {files_of(0, ".index").at(1), files_of(0, ".timeindex").at(1)}) {
+    const std::string intact = node->files.read(index);
+    ASSERT_THAT(intact, SizeIs(testing::Ge(24)));
+    for (size_t position = 0; position < intact.size(); ++position) {
+      node->files.flip_bit(index, position);
+      start_again(1);
+      let_the_scrub_pass();
+      EXPECT_THAT(node->runtime().complaints(), testing::ElementsAre(HasSubstr(index)));
+      ASSERT_TRUE(node->files.read(index) == intact) << position;
+      ASSERT_THAT(node->stop(), IsOk());
+    }
+  }
+}
+
+TEST_F(Damage, TheIndexOfTheActiveSegmentIsRebuiltToo) {
+  const std::string index = files_of(0, ".index").at(2);
+  const std::string intact = node->files.read(index);
+  node->files.flip_bit(index, 6);
   start_again();
+  let_the_scrub_pass();
+  EXPECT_TRUE(node->files.read(index) == intact);
   append();
-  EXPECT_TRUE(are_batches(node->read({topic, 0, Offset{9}}).bytes, 9, 4));
+  EXPECT_TRUE(holds_everything());
+}
+
+TEST_F(Damage, AFlippedBitInAWriteThatTheJournalVouchesForIsNotTakenForATear) {
+  start_again(1);
+  append({.value_bytes = kLarge});
+  node->world.run_for(200ms);
+  node->crash(sim::Crash::kPowerCut);
+  const std::string last = files_of(0, ".log").back();
+  node->files.flip_bit(last, 1000);
+  expect_only_partition_0_offline();
+  node->files.flip_bit(last, 1000);
+  start_again();
+  EXPECT_TRUE(holds_everything());
 }
 
 TEST_F(Damage, BytesAboveTheRecoveryPointAreCutAtTheFirstBadBatchEvenIfGoodOnesFollow) {
@@ -111,9 +196,11 @@ TEST_F(Damage, BytesAboveTheRecoveryPointAreCutAtTheFirstBadBatchEvenIfGoodOnesF
   std::vector<std::string>& log = logs[0];
   log[13].back() ^= 1;
   node->files.overwrite(segments[2], node->files.size(segments[2]), log[12] + log[13] + log[14]);
+  const std::string cut = log[13] + log[14];
   log.resize(13);
   start_again();
   EXPECT_THAT(node->runtime().complaints(), Contains(HasSubstr("offset 13")));
+  EXPECT_TRUE(node->files.read(files_of(0, ".cut").at(0)) == cut);
   append();
   crash_and_restart();
   EXPECT_TRUE(holds_everything());
@@ -133,11 +220,17 @@ TEST_F(Damage, ADamagedIndexGivesAnErrorOrTheRightBatchButNeverAnother) {
   }
 }
 
-TEST_F(Damage, RemovedIndexesChangeNoAnswer) {
+TEST_F(Damage, RemovedIndexesAreRebuilt) {
+  std::map<std::string, std::string> indexes;
   for (const std::string& path : files_of(0, "index")) {
+    indexes[path] = node->files.read(path);
     node->files.remove(path);
   }
   start_again();
+  restart();
+  for (const auto& [path, contents] : indexes) {
+    EXPECT_TRUE(node->files.read(path) == contents) << path;
+  }
   const auto expect_answers = [&] {
     for (int64_t number = 11; number >= 0; --number) {
       EXPECT_TRUE(are_batches(node->read({topic, 0, Offset{number}, 1}).bytes, number, 1));
@@ -152,9 +245,20 @@ TEST_F(Damage, RemovedIndexesChangeNoAnswer) {
   expect_answers();
 }
 
-TEST_F(Damage, ADamagedCheckpointStopsTheStartAndItsAdviceWorks) {
+TEST_F(Damage, AFlippedBitInACheckpointLosesNothing) {
+  start_again(1);
+  append();
+  node->crash(sim::Crash::kPowerCut);
   const std::string checkpoint = path_with(".checkpoint");
   node->files.flip_bit(checkpoint, 20);
+  start_again();
+  EXPECT_THAT(node->runtime().complaints(), Contains(HasSubstr(checkpoint)));
+  EXPECT_TRUE(holds_everything());
+}
+
+TEST_F(Damage, ARuinedCheckpointStopsTheStartAndWithoutItTheLogsAreScanned) {
+  const std::string checkpoint = path_with(".checkpoint");
+  node->files.resize(checkpoint, 20);
   EXPECT_THAT(node->start(), FailsWith(ErrorCode::kCorrupt, checkpoint));
   node->files.remove(checkpoint);
   start_again();
@@ -164,7 +268,7 @@ TEST_F(Damage, ADamagedCheckpointStopsTheStartAndItsAdviceWorks) {
 TEST_F(Damage, ADamagedJournalThatHeldAcknowledgedRecordsStopsTheStart) {
   start_again(1);
   append();
-  append();
+  node->world.run_for(200ms);
   node->crash(sim::Crash::kPowerCut);
   const std::string journal = path_with(".journal");
   node->files.flip_bit(journal, 100);
@@ -174,19 +278,24 @@ TEST_F(Damage, ADamagedJournalThatHeldAcknowledgedRecordsStopsTheStart) {
   EXPECT_TRUE(holds_everything());
 }
 
-TEST_F(Damage, ReplayNeitherPapersOverAShortenedSegmentNorTrustsAShortenedJournal) {
+TEST_F(Damage, AShortenedJournalStopsTheStart) {
+  start_again(1);
+  node->crash(sim::Crash::kPowerCut);
+  node->files.resize(path_with(".journal"), 10);
+  EXPECT_THAT(node->start(), FailsWith(ErrorCode::kCorrupt, ".journal has 10 bytes"));
+}
+
+TEST_F(Damage, JournalledRecordsWaitForTheirSegmentToBeRestored) {
   start_again(1);
   append();
   node->crash(sim::Crash::kPowerCut);
-  for (const std::string& path : {segments.back(), path_with(".journal")}) {
-    const std::string intact = node->files.read(path);
-    node->files.resize(path, 10);
-    EXPECT_THAT(node->start(), FailsWith(ErrorCode::kCorrupt, path + " has 10 bytes"));
-    EXPECT_THAT(node->files.read(path), SizeIs(10));
-    node->files.put(path, intact);
-  }
+  const std::string intact = node->files.read(segments.back());
+  node->files.resize(segments.back(), 10);
+  expect_only_partition_0_offline();
+  node->files.put(segments.back(), intact);
   start_again();
   EXPECT_TRUE(holds_everything());
+  EXPECT_THAT(files_of(0, ".redo"), testing::IsEmpty());
 }
 
 TEST_F(Damage, LostMetadataErasesNoRecords) {

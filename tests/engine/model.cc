@@ -1,5 +1,7 @@
 #include "tests/engine/model.h"
 
+#include "tests/engine/keyed_log.h"
+
 namespace millrace {
 namespace {
 
@@ -12,12 +14,19 @@ std::string_view unstamped(std::string_view batch) {
   return batch.substr(batch_field::kMagic);
 }
 
+bool continues(BatchHeader batch, Offset next, bool compacted) {
+  return next <= batch.last_offset() && (compacted || next >= batch.base_offset());
+}
+
 }  // namespace
 
 void Model::created(const Topic& topic) {
   being_created_.erase(topic.name);
+  const bool expires = topic.overrides.contains("retention.bytes");
+  const Partition empty{.start_max = {expires ? INT64_MAX : 0},
+                        .compacted = topic.settings.compacts()};
   topics_[topic.id] = {.name = topic.name,
-                       .partitions = std::vector<Partition>(topic.partitions.size()),
+                       .partitions = std::vector<Partition>(topic.partitions.size(), empty),
                        .survives_power_cuts = topic.overrides.at("durability") == "fsync"};
 }
 
@@ -25,16 +34,33 @@ Result<void> Model::issued(ProducerId id) {
   return issued_.insert(id).second ? Result<void>{} : broken("producer {} is reused", id.value);
 }
 
-void Model::sending(const Write& write, ProducerId producer) {
+void Model::sending(const Write& write, ProducerId producer, std::optional<std::string> key) {
   const auto batch = std::make_shared<const std::string>(write.batch);
   topics_.at(write.topic->id)
       .partitions[write.partition]
-      .emplace(unstamped(*batch), Sent{batch, producer, batches_sent_++});
+      .sent.emplace(unstamped(*batch), Sent{batch, producer, std::move(key), batches_sent_++});
+}
+
+void Model::deleting_records(const Fetch::Item& before) {
+  Offset& limit = topics_.at(before.topic->id).partitions[before.partition].start_max;
+  limit = std::max(limit, before.offset);
+}
+
+void Model::deleted_records(const Fetch::Item& before) {
+  if (knows(before.topic->id)) {
+    Offset& limit = topics_[before.topic->id].partitions[before.partition].start_min;
+    limit = std::max(limit, before.offset);
+  }
+}
+
+bool Model::may_be_deleted(const Fetch::Item& item) const {
+  return !knows(item.topic->id) ||
+         item.offset < topics_.at(item.topic->id).partitions[item.partition].start_max;
 }
 
 Result<Model::Sent*> Model::settle(Partition& partition, std::string_view batch, Offset offset) {
-  const auto found = partition.find(unstamped(batch));
-  if (found == partition.end()) {
+  const auto found = partition.sent.find(unstamped(batch));
+  if (found == partition.sent.end()) {
     return broken("the batch at {} was never sent here, or has changed", offset.value);
   }
   Sent& sent = found->second;
@@ -58,13 +84,16 @@ Result<void> Model::read(const Fetch::Item& item, std::string_view bytes) {
   if (!knows(item.topic->id)) {
     return {};
   }
+  Partition& partition = topics_[item.topic->id].partitions[item.partition];
   Offset next = item.offset;
   for (const std::string& batch : split_batches(bytes)) {
     const BatchHeader header(as_bytes(batch));
-    if (next < header.base_offset() || next > header.last_offset()) {
+    if (!continues(header, next, partition.compacted)) {
       return broken("a read of {} gave the batch at {}", next.value, header.base_offset().value);
     }
-    MR_TRY(settle(topics_[item.topic->id].partitions[item.partition], batch, header.base_offset()));
+    if (header.record_count() > 0) {
+      MR_TRY(settle(partition, batch, header.base_offset()));
+    }
     next = header.last_offset() + 1;
   }
   return {};
@@ -98,25 +127,41 @@ Result<void> Model::compare_catalog(const Catalog& catalog) {
   return {};
 }
 
-Result<void> Model::compare_log(Partition& partition, std::string_view log, bool may_be_short) {
-  Offset next{0};
+Result<void> Model::compare_log(Partition& partition, Offset start, std::string_view log,
+                                bool may_be_short) {
+  if (start < partition.start_min || start > partition.start_max) {
+    return broken("the log starts at {}", start.value);
+  }
+  partition.start_min = start;
+  Offset next = start;
   std::set<const Sent*> present;
   std::map<ProducerId, uint64_t> latest;
+  std::map<std::optional<std::string>, Offset> latest_of_key;
   for (const std::string& batch : split_batches(log)) {
     const BatchHeader header(as_bytes(batch));
-    if (header.base_offset() != next) {
+    if (!continues(header, next, partition.compacted) ||
+        (next > start && header.base_offset() < next)) {
       return broken("offset {} follows {}", header.base_offset().value, next.value - 1);
     }
-    const auto sent = settle(partition, batch, next);
+    next = header.last_offset() + 1;
+    if (header.record_count() == 0) {
+      continue;
+    }
+    const auto sent = settle(partition, batch, header.base_offset());
     MR_TRY(sent);
     if (std::exchange(latest[(*sent)->producer], (*sent)->number) > (*sent)->number) {
-      return broken("the batch at {} was overtaken", next.value);
+      return broken("the batch at {} was overtaken", header.base_offset().value);
     }
     present.insert(*sent);
-    next = header.last_offset() + 1;
+    latest_of_key[(*sent)->key] = header.base_offset();
   }
-  for (auto& [bytes, sent] : partition) {
-    if (sent.offset && !present.contains(&sent)) {
+  for (auto& [bytes, sent] : partition.sent) {
+    if (!sent.offset || present.contains(&sent)) {
+      continue;
+    }
+    const bool deleted = *sent.offset + BatchHeader(as_bytes(*sent.batch)).record_count() <= start;
+    const bool superseded = partition.compacted && latest_of_key[sent.key] > *sent.offset;
+    if (!deleted && !superseded) {
       if (!may_be_short || *sent.offset < next) {
         return broken("the batch at {} is lost; the log ends at {}", sent.offset->value,
                       next.value);
@@ -130,7 +175,7 @@ Result<void> Model::compare_log(Partition& partition, std::string_view log, bool
 // Also forgets the batches that are neither in the log nor going to be sent again.
 std::vector<std::string> Model::unacknowledged(Partition& partition, bool retries) {
   std::map<uint64_t, const std::string*> in_order;
-  for (auto& [bytes, sent] : partition) {
+  for (auto& [bytes, sent] : partition.sent) {
     const bool idempotent = BatchHeader(as_bytes(*sent.batch)).producer_id() != kNoProducer;
     if (!sent.acknowledged && idempotent && retries) {
       in_order[sent.number] = sent.batch.get();
@@ -138,7 +183,7 @@ std::vector<std::string> Model::unacknowledged(Partition& partition, bool retrie
       sent.acknowledged = true;
     }
   }
-  std::erase_if(partition, [](const auto& entry) {
+  std::erase_if(partition.sent, [](const auto& entry) {
     return entry.second.acknowledged && !entry.second.offset;
   });
   std::vector<std::string> batches;
@@ -157,8 +202,15 @@ Result<std::vector<Write>> Model::compare(TestNode& node) {
     const bool may_be_short = std::exchange(state.may_have_lost_its_tail, false);
     for (int32_t index = 0; topic->has({index}); ++index) {
       Partition& partition = state.partitions.at(index);
-      const Result<std::string> log = node.read_log(topic, index);
-      if (const auto same = log ? compare_log(partition, *log, may_be_short) : log.error(); !same) {
+      Result<Offset> start;
+      Result<std::string> log;
+      do {  // Retention may be at work.
+        start = find_offset(node, topic, OffsetQuery::Kind::kStart, index);
+        MR_TRY(start);
+        log = node.read_log(topic, index, *start);
+      } while (!log && log.error().code == ErrorCode::kOffsetOutOfRange);
+      if (const auto same = log ? compare_log(partition, *start, *log, may_be_short) : log.error();
+          !same) {
         return broken("{}-{}: {}", state.name, index, same.error().message);
       }
       for (std::string& batch : unacknowledged(partition, !may_be_short)) {

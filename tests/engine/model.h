@@ -29,8 +29,15 @@ class Model {
   Result<void> issued(ProducerId id);
 
   /// `producer` names a sender whose batches must keep their order.
-  void sending(const Write& write, ProducerId producer);
+  /// A batch for a compacted topic has one record, with this `key`.
+  void sending(const Write& write, ProducerId producer, std::optional<std::string> key);
   Result<void> acknowledged(const Write& write, Offset offset);
+
+  /// The records before `offset` may be gone from the start of the call, and must be at its
+  /// success.
+  void deleting_records(const Fetch::Item& before);
+  void deleted_records(const Fetch::Item& before);
+  [[nodiscard]] bool may_be_deleted(const Fetch::Item& item) const;
 
   /// A batch that has been read is as binding as one that was acknowledged.
   Result<void> read(const Fetch::Item& item, std::string_view bytes);
@@ -46,13 +53,18 @@ class Model {
   struct Sent {
     std::shared_ptr<const std::string> batch;
     ProducerId producer;
+    std::optional<std::string> key;
     uint64_t number = 0;
     std::optional<Offset> offset;
     bool acknowledged = false;
   };
 
-  /// By the bytes that the log does not stamp.
-  using Partition = std::map<std::string_view, Sent>;
+  struct Partition {
+    std::map<std::string_view, Sent> sent;  ///< By the bytes that the log does not stamp.
+    Offset start_min;
+    Offset start_max;
+    bool compacted = false;
+  };
 
   struct TopicState {
     std::string name;
@@ -63,7 +75,8 @@ class Model {
   };
 
   static Result<Sent*> settle(Partition& partition, std::string_view batch, Offset offset);
-  static Result<void> compare_log(Partition& partition, std::string_view log, bool may_be_short);
+  static Result<void> compare_log(Partition& partition, Offset start, std::string_view log,
+                                  bool may_be_short);
   static std::vector<std::string> unacknowledged(Partition& partition, bool retries);
   Result<void> compare_catalog(const Catalog& catalog);
 

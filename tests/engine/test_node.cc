@@ -33,8 +33,9 @@ Task<> hurry_after(Scheduler& scheduler, Duration pause, Reads& reads) {
 std::string make_batch(sim::SeededRandom& random, const BatchShape& shape) {
   BatchBuilder builder;
   for (int32_t record = 0; record < shape.records; ++record) {
-    builder.add(
-        {.value = random.bytes(shape.value_bytes), .timestamp = {shape.time.value + 10 * record}});
+    builder.add({.key = shape.key,
+                 .value = random.bytes(shape.value_bytes),
+                 .timestamp = {shape.time.value + 10 * record}});
   }
   if (shape.producer != kNoProducer) {
     builder.set_producer(shape.producer, shape.epoch, shape.sequence);
@@ -113,7 +114,8 @@ Task<std::vector<Fetched>> Front::read(Fetch fetch) const {
 
 TestNode::TestNode(uint64_t seed, const std::vector<SettingValue>& values, sim::Filesystem start)
     : world(seed), files(std::move(start)) {
-  MR_ASSERT(settings.set("log.dirs", kDataDirectory) && settings.set("journal.bytes", "1MiB"));
+  MR_ASSERT(settings.set("log.dirs", kDataDirectory) && settings.set("journal.bytes", "1MiB") &&
+            settings.set("log.retention.ms", "-1"));
   for (const auto& [name, value] : values) {
     sim::require(settings.set(name, value).has_value(), "the test has a bad setting", name);
   }
@@ -192,9 +194,9 @@ Fetched TestNode::read(Fetch::Item item, size_t shard) {
   return run(shard, front(shard).read({.items = {std::move(item)}}))[0];
 }
 
-Result<std::string> TestNode::read_log(const TopicPointer& topic, int32_t partition) {
+Result<std::string> TestNode::read_log(const TopicPointer& topic, int32_t partition, Offset from) {
   std::string log;
-  for (Offset next{0};;) {
+  for (Offset next = from;;) {
     const Fetched fetched = read({topic, partition, next}, world.random().below(shard_count()));
     if (fetched.error) {
       return *fetched.error;

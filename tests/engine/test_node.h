@@ -22,6 +22,7 @@ struct BatchShape {
   ProducerId producer = kNoProducer;
   int16_t epoch = 0;
   int32_t sequence = 0;
+  std::optional<std::string> key;
 };
 
 /// A batch of random values.
@@ -74,7 +75,7 @@ class TestNode {
  public:
   static constexpr std::string_view kDataDirectory = "/data";
 
-  /// The journal is as small as it can be, unless `values` says otherwise.
+  /// The journal is as small as it can be and nothing expires, unless `values` says otherwise.
   TestNode(uint64_t seed, const std::vector<SettingValue>& values, sim::Filesystem start = {});
   ~TestNode();
 
@@ -118,7 +119,7 @@ class TestNode {
   Fetched read(Fetch::Item item, size_t shard = 0);
 
   /// Every batch up to the high watermark, back to back.
-  Result<std::string> read_log(const TopicPointer& topic, int32_t partition);
+  Result<std::string> read_log(const TopicPointer& topic, int32_t partition, Offset from = {});
 
   sim::World world;
   sim::Filesystem files;

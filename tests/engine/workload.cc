@@ -1,5 +1,6 @@
 #include "tests/engine/workload.h"
 
+#include <array>
 #include <deque>
 
 namespace millrace {
@@ -40,6 +41,12 @@ Task<> Workload::create(const Front& front, std::string name) {
   spec.partition_count = static_cast<int32_t>(random_.between(1, 3));
   spec.overrides["durability"] = random_.one_in(3) ? "write" : "fsync";
   spec.overrides["segment.bytes"] = std::to_string(kKiB << random_.between(2, 11));
+  spec.overrides["cleanup.policy"] =
+      std::array{"delete", "delete", "compact", "compact,delete"}[random_.below(4)];
+  spec.overrides["min.cleanable.dirty.ratio"] = "0.2";
+  if (spec.overrides["cleanup.policy"] != "compact" && random_.one_in(3)) {
+    spec.overrides["retention.bytes"] = std::to_string(random_.below(100 * kKiB));
+  }
   model_.creating(name);
   const auto topic = co_await front.port.create_topic(spec, false);
   if (topic) {
@@ -88,13 +95,17 @@ Task<> Workload::produce(const Front& front) {
     std::vector<Write> writes;
     for (const Fetch::Item& item : some_partitions(front)) {
       BatchShape shape = some_shape();
+      if (item.topic->settings.compacts()) {
+        shape.records = 1;
+        shape.key = std::to_string(random_.below(5));
+      }
       if (idempotent) {
         int32_t& next = sequences[{item.topic->id, item.partition}];
         shape.producer = *id;
         shape.sequence = std::exchange(next, next + shape.records);
       }
       writes.push_back({item.topic, item.partition, make_batch(random_, shape)});
-      model_.sending(writes.back(), *id);
+      model_.sending(writes.back(), *id, shape.key);
     }
     auto appends = co_await front.submit(writes);
     in_flight.emplace_back(front.shard.scheduler)
@@ -138,7 +149,10 @@ Task<> Workload::consume(const Front& front) {
       const Fetch::Item& item = fetch.items[index];
       const Fetched& fetched = results[index];
       Offset& end = ends[{item.topic->id, item.partition}];
-      if (fetched.error) {
+      if (fetched.error && fetched.error->code == ErrorCode::kOffsetOutOfRange &&
+          model_.may_be_deleted(item)) {
+        end = fetched.high_watermark;
+      } else if (fetched.error) {
         check_error(*fetched.error, item.topic->id);
       } else if (std::exchange(end, fetched.high_watermark) > fetched.high_watermark) {
         check(make_error(ErrorCode::kCorrupt, "the high watermark went back"));
@@ -146,7 +160,20 @@ Task<> Workload::consume(const Front& front) {
         check(model_.read(item, fetched.bytes));
       }
     }
+    if (!results.empty() && random_.one_in(10)) {
+      co_await delete_records(front, fetch.items.front());
+    }
   }
+}
+
+Task<> Workload::delete_records(const Front& front, Fetch::Item before) {
+  if (!before.topic->settings.deletes() || !model_.knows(before.topic->id)) {
+    co_return;
+  }
+  model_.deleting_records(before);
+  const PartitionRef partition = before.topic->partitions[before.partition];
+  const auto start = co_await front.port.delete_records(partition, before.offset);
+  start ? model_.deleted_records(before) : check_error(start.error(), before.topic->id);
 }
 
 std::vector<Fetch::Item> Workload::some_partitions(const Front& front) {

@@ -22,6 +22,7 @@ class Workload {
   Task<> produce(const Front& front);
   Task<> await_answers(std::vector<Write> writes, std::unique_ptr<Appends> appends);
   Task<> consume(const Front& front);
+  Task<> delete_records(const Front& front, Fetch::Item before);
 
   /// A seeded choice of the partitions that `front` and the model both know.
   std::vector<Fetch::Item> some_partitions(const Front& front);

@@ -47,6 +47,7 @@ Filesystem Filesystem::crash_image(Crash crash, uint64_t seed) const {
   Filesystem image;
   image.root_->directory = root_->directory.after(crash, fate, copies);
   image.capacity_ = capacity_;
+  image.writes_sync = writes_sync;
   return image;
 }
 

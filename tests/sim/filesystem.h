@@ -84,6 +84,9 @@ class Filesystem {
   /// Makes or replaces a file, and makes its missing parents.
   void put(std::string_view path, std::string_view contents);
 
+  /// If not, a write with Sync::kYes is as good as one without. For showing that a test can fail.
+  bool writes_sync = true;
+
  private:
   friend class SimDisk;
   friend class SimFile;

@@ -81,7 +81,7 @@ Task<Result<void>> SimFile::write_at(uint64_t position, std::span<const Bytes> p
   }
   require(joined(parts) == *bytes, "a buffer changed while it was being written", path_);
   if (outcome) {
-    file.finish_write(position, sync);
+    file.finish_write(position, files_.writes_sync ? sync : Sync::kNo);
     inode_->modified = owner_.world().wall_time();
   } else {
     Fate fate(owner_.world().random().next());

@@ -88,8 +88,9 @@ class Journalling : public testing::Test {
     }
   }
 
-  Result<void> replay() {
-    return node.runtime.block_on(replay_journal(shard, kPath, true, state, targets, {}));
+  Result<JournalMarks> replay(const RecoveryPoints& points = {}) {
+    journal.reset();
+    return node.runtime.block_on(replay_journal(shard, kPath, true, state, targets, points));
   }
 
   sim::Simulation node;
@@ -194,13 +195,24 @@ TEST_F(Journalling, ReplayDurablyCopiesExactBytesOfLivingReplicasAndCanBeRepeate
   }
 }
 
-TEST_F(Journalling, ReplayNeitherMakesAFileNorTouchesAnotherTopics) {
-  write("text");
-  EXPECT_THAT(replay(), FailsWith(ErrorCode::kCorrupt, kSegment));
-  EXPECT_FALSE(node.files.exists("/t-3"));
+TEST_F(Journalling, BytesWhoseSegmentIsMissingOrAnotherTopicsAreKeptBesideIt) {
+  write("text", Sync::kYes, {kJournaled, Offset{0}, 7});
+  const auto reaches_their_end = ElementsAre(testing::Pair(kJournaled, FilePlace{Offset{0}, 11}));
+  EXPECT_THAT(replay(), IsOkAnd(reaches_their_end));
+  EXPECT_FALSE(node.files.exists(kSegment));
   ASSERT_THAT(node.runtime.block_on(create_partition(shard.disk, "/t-3", {9, 9})), IsOk());
-  EXPECT_THAT(replay(), FailsWith(ErrorCode::kCorrupt, kSegment));
+  EXPECT_THAT(replay(), IsOkAnd(reaches_their_end));
   EXPECT_EQ(node.files.size(kSegment), 0);
+  EXPECT_EQ(node.files.read("/t-3/00000000000000000000.00000000000000000007.redo"), "text");
+}
+
+TEST_F(Journalling, ReplayLeavesAloneWhatIsBelowTheRecoveryPointAndYieldsTheLastMark) {
+  write("compacted since", Sync::kYes, {kJournaled, Offset{0}, 0});
+  write("", Sync::kYes, {kJournaled, Offset{5}, 100});
+  write("", Sync::kYes, {kJournaled, Offset{9}, 20});
+  EXPECT_THAT(replay({{kJournaled, {.synced = {.segment = Offset{5}}}}}),
+              IsOkAnd(ElementsAre(testing::Pair(kJournaled, FilePlace{Offset{9}, 20}))));
+  EXPECT_FALSE(node.files.exists("/t-3"));
 }
 
 }  // namespace

@@ -22,8 +22,9 @@ class Segments : public testing::Test {
 
   sim::SeededRandom random{1};
   sim::Simulation node;
-  SegmentContext context{node.runtime.shard(),
-                         {.tail_cache_bytes = 16 * kKiB, .open_files_max = 2}};
+  SegmentResources resources{
+      node.runtime.shard(), {.directory = "/", .tail_cache_bytes = 16 * kKiB, .open_files_max = 2}};
+  SegmentContext& context = resources.context;
 };
 
 TEST(SegmentName, IsTwentyDigitsAndTheSuffix) {
@@ -52,7 +53,7 @@ TEST_F(Segments, TheFileCacheClosesTheLeastRecentlyUsedFileThatNobodyHolds) {
 }
 
 TEST_F(Segments, IndexLookupsAgreeWithAScanWhereverTheEntriesAre) {
-  IndexFile index(context, "/index", sizeof(int64_t), 0);
+  IndexFile index(context, "/index", kTimeIndexFormat, 0);
   std::vector<IndexEntry> entries{{.key = int64_t{1} << 40, .value = 5}};
   index.add(entries.back());
   for (int round = 0; round < 8; ++round) {
@@ -76,7 +77,7 @@ TEST_F(Segments, IndexLookupsAgreeWithAScanWhereverTheEntriesAre) {
 
 TEST_F(Segments, WhatACrashLeftBeyondTheStoredEntriesIsIgnoredAndThenCut) {
   node.files.put("/index", "\0\0\0\1\0\0\0\2\0\0\0\0torn bytes that follow"sv);
-  IndexFile index(context, "/index", sizeof(int32_t), 1);
+  IndexFile index(context, "/index", kOffsetIndexFormat, 1);
   EXPECT_EQ(run(index.floor(&IndexEntry::key, INT64_MAX)).value()->value, 2);
   index.add({3, 4});
   ASSERT_THAT(run(index.store(1)), IsOk());

@@ -18,6 +18,7 @@ class Producers : public testing::Test {
     store_big_endian(&bytes[batch_field::kProducerId], id);
     store_big_endian(&bytes[batch_field::kBaseSequence], sequence);
     store_big_endian(&bytes[batch_field::kRecordCount], records);
+    store_big_endian(&bytes[batch_field::kLastOffsetDelta], records - 1);
     return BatchHeader(bytes);
   }
   void add(int64_t id, int32_t sequence, int32_t records = 1, Timestamp now = {}) {
@@ -60,7 +61,7 @@ TEST_F(Producers, ASnapshotKeepsAllButTheExpired) {
   add(3, 0, 1, Timestamp{1});
   add(2, 0, 1, Timestamp{0});
   add(1, 0, 1, Timestamp{1});
-  const auto snapshot = table.snapshot(Timestamp{ProducerTable::kExpiryMs + 1});
+  const auto snapshot = table.snapshot(Timestamp{1001}, 1000);
   EXPECT_THAT(snapshot, ElementsAre(Field(&ProducerState::id, ProducerId{1}),
                                     Field(&ProducerState::id, ProducerId{3})));
   table = ProducerTable(snapshot);
@@ -77,7 +78,7 @@ TEST_F(Producers, AFloodOfProducersPushesOutOnlyTheQuietest) {
   add(kFlood, 0);
   EXPECT_THAT(check(0, 1), repeats(kFlood));
   EXPECT_THAT(check(1, 0), is_new());
-  EXPECT_LT(table.snapshot({}).size(), kFlood);
+  EXPECT_LT(table.snapshot({}, 1000).size(), kFlood);
 }
 
 constexpr JournalState kJournal{1, 2 * kMiB, kMiB, {3 * kMiB, 4}};
@@ -85,11 +86,14 @@ constexpr ReplicaId kReplica{{5, 6}, {7}, 8};
 
 std::string encode(const JournalState& journal, const ProducerState& producer) {
   CheckpointEncoder encoder(journal, true);
-  encoder.add(kReplica, {.offset = {9},
-                         .segment = {10},
-                         .summary = {11, {12}, {{13, 14, 15, {16}}, {{17}, {18}}}},
-                         .producers = {producer},
-                         .complete = true});
+  encoder.add(kReplica, {.synced = {.offset = {9},
+                                    .segment = {10},
+                                    .epoch = {28},
+                                    .summary = {11, {12}, {{13, 14, 15, {16}}, {{17}, {18}}}},
+                                    .producers = {producer},
+                                    .complete = true},
+                         .mark = {{29}, 30},
+                         .history = {{31}, {32}, {33}, {34}, {35}}});
   return std::move(encoder).finish();
 }
 
@@ -99,14 +103,30 @@ TEST(CheckpointFile, KeepsEveryField) {
   ASSERT_THAT(checkpoint, IsOk());
   EXPECT_THAT(checkpoint->journal, FieldsAre(1, 2 * kMiB, kMiB, FieldsAre(3 * kMiB, 4)));
   EXPECT_TRUE(checkpoint->clean);
-  const RecoveryPoint& point = checkpoint->points.at(kReplica);
-  EXPECT_THAT(point, FieldsAre(Offset{9}, Offset{10}, testing::_, testing::SizeIs(1), true));
+  const auto& [point, mark, history] = checkpoint->points.at(kReplica);
+  EXPECT_THAT(mark, FieldsAre(Offset{29}, 30));
+  EXPECT_THAT(history, FieldsAre(Offset{31}, Offset{32}, Offset{33}, Timestamp{34}, Offset{35}));
+  EXPECT_THAT(point, FieldsAre(Offset{9}, Offset{10}, LeaderEpoch{28}, testing::_,
+                               testing::SizeIs(1), true));
   EXPECT_THAT(point.summary,
               FieldsAre(11, Timestamp{12},
                         FieldsAre(FieldsAre(13, 14, 15, Timestamp{16}), TimedOffset{{17}, {18}})));
   const ProducerState& producer = point.producers.at(0);
   EXPECT_THAT(producer, FieldsAre(ProducerId{19}, 20, 2, Timestamp{21}, testing::_));
   EXPECT_THAT(producer.batches[1], FieldsAre(25, 26, Offset{27}));
+}
+
+TEST(CheckpointFile, SurvivesAnyOneFlippedBitAndTellsOfIt) {
+  const std::string intact = encode(kJournal, {});
+  EXPECT_FALSE(decode_checkpoint(intact).value().one_copy_damaged);
+  for (size_t bit = 0; bit < 8 * intact.size(); ++bit) {
+    std::string file = intact;
+    file[bit / 8] = static_cast<char>(file[bit / 8] ^ (1 << bit % 8));
+    const auto checkpoint = decode_checkpoint(file);
+    ASSERT_THAT(checkpoint, IsOk()) << bit;
+    EXPECT_TRUE(checkpoint->one_copy_damaged);
+    EXPECT_EQ(checkpoint->points.at(kReplica).synced.offset, Offset{9});
+  }
 }
 
 TEST(CheckpointFile, ImpossibleFieldsAreRefusedDespiteAGoodChecksum) {

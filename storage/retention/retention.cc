@@ -1,0 +1,167 @@
+#include "storage/retention/retention.h"
+
+#include <algorithm>
+
+#include "storage/retention/retention_rule.h"
+#include "storage/segment/segment_files.h"
+
+namespace millrace {
+namespace {
+
+constexpr Duration kUnfinishedPause = std::chrono::seconds(1);
+
+/// Bounds how long a log's deletion waits for a round, and a round's deletions for its end.
+constexpr size_t kDeletionsPerSave = 256;
+constexpr size_t kLogsExaminedPerTurn = 128;
+
+Task<Result<uint64_t>> bytes_in(SegmentList& segments) {
+  uint64_t bytes = 0;
+  for (Offset base = segments.first(); base != kNoOffset; base = segments.after(base)) {
+    const auto segment = co_await segments.open(base);
+    MR_CO_TRY(segment);
+    bytes += (*segment)->file().size();
+  }
+  co_return bytes;
+}
+
+Task<Result<Timestamp>> time_to_expire_by(Segment& segment) {
+  const auto latest = co_await segment.latest_time();
+  if (!latest || latest->value >= 0) {
+    co_return latest;
+  }
+  co_return co_await segment.file().modified();
+}
+
+/// Where the run of expired segments at the head of the log ends.
+Task<Result<Offset>> expired_end(LogState& log, Backlog& backlog) {
+  const RetentionLimits limits =
+      log.spec.options.deletes ? log.spec.options.retention : RetentionLimits{};
+  const Timestamp now = log.context.shard.clock.wall_time();
+  OldestSegment oldest{.log_start = log.point.history.start};
+  if (limits.bytes >= 0) {
+    const auto bytes = co_await bytes_in(log.segments);
+    MR_CO_TRY(bytes);
+    oldest.log_bytes = *bytes;
+  }
+
+  Offset base = log.segments.first();
+  for (; !oldest.is_active && !log.is_stopped(); base = oldest.end) {
+    // All is taken before any suspension, so that it speaks of the same records.
+    oldest.is_active = base == log.end.segment;
+    oldest.end = oldest.is_active ? log.end.offset : log.segments.after(base);
+    oldest.high_watermark = log.committed.offset;
+    const auto segment = co_await log.segments.open(base);
+    MR_CO_TRY(segment);
+    oldest.bytes = (*segment)->file().size();
+    oldest.log_bytes = std::max(oldest.log_bytes, oldest.bytes);  // The active one grows meanwhile.
+    oldest.latest_time = now;
+    if (limits.age_ms >= 0 && base <= log.point.synced.segment && oldest.bytes > 0) {
+      const auto latest = co_await time_to_expire_by(**segment);
+      if (!latest) {
+        backlog.suspect(log.spec.id, base);
+        break;
+      }
+      oldest.latest_time = *latest;
+    } else if (oldest.bytes == 0) {
+      oldest.latest_time = Timestamp{0};  // Compaction has left nothing of it.
+    }
+    if (!is_expired(oldest, limits, now)) {
+      break;
+    }
+    oldest.log_bytes -= oldest.bytes;
+  }
+  co_return base;
+}
+
+}  // namespace
+
+Task<> Retention::run() {
+  const Duration interval = context_.options.retention_interval;
+  while (true) {
+    const Duration pause = unfinished_ ? std::min(interval, kUnfinishedPause) : interval;
+    const bool due = co_await rounds_.next(pause);
+    if (!due) {
+      co_return;
+    }
+    unfinished_ = false;
+    const auto outcome = co_await take_round();
+    if (!outcome && outcome.error().code == ErrorCode::kNoSpace) {
+      unfinished_ = true;
+    } else if (!outcome) {
+      backlog_.fail(outcome.error());
+    }
+  }
+}
+
+Task<Result<void>> Retention::take_round() {
+  std::deque<Deletion> deletions;
+  size_t examined = 0;
+  ReplicaId id;
+  for (Log* log = logs_.after(id); log != nullptr && !rounds_.stopping(); log = logs_.after(id)) {
+    LogState& state = log->state();
+    id = state.spec.id;
+    unfinished_ = unfinished_ || state.in_upkeep;
+    if (!state.is_stopped() && !state.in_upkeep) {
+      Deletion& deletion = deletions.emplace_back(state);
+      const auto first_kept = co_await first_to_keep(*log);
+      if (first_kept && *first_kept > state.segments.first() && !state.is_stopped()) {
+        deletion.first_kept = *first_kept;
+        state.point.history.start = std::max(state.point.history.start, *first_kept);
+      } else {
+        if (!first_kept) {
+          context_.shard.logger.error("{}; retention skips that partition",
+                                      first_kept.error().message);
+        }
+        deletions.pop_back();
+      }
+    }
+    if (deletions.size() == kDeletionsPerSave) {
+      MR_CO_TRY(co_await carry_out(deletions));
+    }
+    if (++examined % kLogsExaminedPerTurn == 0) {
+      co_await context_.shard.scheduler.yield();
+    }
+  }
+  co_return co_await carry_out(deletions);
+}
+
+Task<Result<Offset>> Retention::first_to_keep(Log& log) {
+  LogState& state = log.state();
+  const auto end = co_await expired_end(state, backlog_);
+  MR_CO_TRY(end);
+  if (*end == state.end.offset && state.end.position > 0 && !state.is_stopped()) {
+    log.writer().roll_now();
+  }
+  while (state.point.synced.segment < *end && log.writer().rolling() && !log.failure() &&
+         !state.closing) {
+    co_await log.changed();
+  }
+  // Recovery starts from the synced end, so its segment stays.
+  unfinished_ = unfinished_ || state.point.synced.segment < *end;
+  co_return state.segments.holding(std::min(*end, state.point.synced.segment));
+}
+
+Task<Result<void>> Retention::carry_out(std::deque<Deletion>& deletions) {
+  if (!deletions.empty()) {
+    const Task<Result<void>> save = logs_.save_points();
+    MR_CO_TRY(co_await save);
+  }
+  for (; !deletions.empty(); deletions.pop_front()) {
+    LogState& log = deletions.front().claim.log();
+    const Offset first_kept = deletions.front().first_kept;
+    if (log.failure) {
+      continue;
+    }
+    log.start = std::max(log.start, first_kept);
+    const size_t count = log.segments.drop_before(first_kept);
+    const Offset from{0};
+    MR_CO_TRY(co_await remove_segments(context_.shard.disk, log.spec.directory, from, first_kept));
+    MR_CO_TRY(co_await context_.shard.disk.sync_directory(log.spec.directory));
+    context_.shard.metrics.deleted_segments.add(count);
+    context_.shard.logger.debug("{}: deleted {} segments; it now starts at offset {}",
+                                log.spec.directory, count, log.start.value);
+  }
+  co_return Result<void>{};
+}
+
+}  // namespace millrace

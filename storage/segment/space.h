@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/io/shard_context.h"
+#include "core/runtime/signal.h"
+#include "storage/options.h"
+#include "storage/segment/tail.h"
+
+namespace millrace {
+
+/// One store's view of the free space in its directory. It has appends refused while there is still
+/// room for all that was accepted, so that the node's own writes never fill the disk.
+///
+/// Against others who do, shard 0 keeps a ballast file, and gives it up when space runs out. That
+/// leaves room for the checkpoints and metadata without which nothing could be deleted.
+class Space {
+ public:
+  static constexpr std::string_view kBallastFile = "millrace.reserve";
+
+  /// How long to wait before repeating a step that found no room.
+  static constexpr std::chrono::milliseconds kRetry{250};
+
+  Space(ShardContext& shard, const StoreOptions& options, const TailCache& tails);
+
+  Task<Result<void>> measure();
+
+  /// Measures regularly. Finishes after stop(), or with the error of a directory that has gone.
+  Task<Result<void>> run();
+  void stop();
+
+  /// Set while appends are to be refused.
+  [[nodiscard]] const std::optional<Error>& shortage() const { return shortage_; }
+
+  /// Set while appends that were accepted are waiting for room too.
+  [[nodiscard]] const std::optional<Error>& stall() const { return stall_; }
+
+  /// Accounts for an append.
+  void take(size_t bytes) {
+    allowance_ -= static_cast<int64_t>(bytes);
+    if (allowance_ < measure_below_) [[unlikely]] {
+      running_low();
+    }
+  }
+
+  /// How much a segment may reserve: `needed`, and up to `wanted` while there is plenty. kNoSpace
+  /// if that would take the room for checkpoints.
+  Task<Result<uint64_t>> grant(uint64_t needed, uint64_t wanted);
+
+  /// For a step that has failed with kNoSpace, and will be repeated after kRetry.
+  void ran_out();
+
+  size_t log_count = 0;
+
+  /// Called when shortage() or stall() has been set.
+  std::function<void()> on_shortage = [] {};
+
+ private:
+  void running_low();
+  void refuse_appends();
+  Task<Result<void>> tend_ballast();
+
+  ShardContext& shard_;
+  const StoreOptions& options_;
+  const TailCache& tails_;
+  Signal wanted_;
+  bool stopping_ = false;
+  bool has_ballast_ = false;
+
+  uint64_t available_ = 0;
+  uint64_t margin_ = 0;    ///< What appends leave free, and the size of the ballast.
+  int64_t allowance_ = 0;  ///< What this shard may still append, by the last measurement.
+  int64_t measure_below_ = 0;
+  Instant stalled_until_ = Instant::min();
+  std::optional<Error> shortage_;
+  std::optional<Error> stall_;
+};
+
+}  // namespace millrace

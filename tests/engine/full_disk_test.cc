@@ -1,0 +1,112 @@
+#include "tests/engine/upkeep_fixture.h"
+
+namespace millrace {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::SizeIs;
+
+class FullDisk : public UpkeepFixture {
+ protected:
+  FullDisk() {
+    start_with({{"segment.bytes", "1MiB"}});
+    EXPECT_THAT(node->stop(), IsOk());
+    node->files.set_capacity(12 * kMiB);
+    start_again();
+    node->world.run_for(2s);
+  }
+
+  void fill_from_outside() {
+    node->files.put("/filler", "");
+    node->files.resize("/filler", node->files.space().available);
+  }
+
+  void send_until_refused(size_t value_bytes) {
+    Result<Offset> outcome;
+    for (int count = 0; outcome && count < 1000; ++count) {
+      outcome = try_send({record("k", value_bytes)});
+    }
+    EXPECT_THAT(outcome, FailsWith(ErrorCode::kNoSpace, "/data is full"));
+  }
+
+  /// A batch that was refused after it had been taken in may follow them.
+  void expect_all_acknowledged() {
+    const Result<KeyedRecords> found = read_records(*node, topic);
+    ASSERT_THAT(found, IsOk());
+    for (auto each = sent.lower_bound(log_start()); each != sent.end(); ++each) {
+      ASSERT_TRUE(found->contains(each->first) && found->at(each->first) == each->second)
+          << each->first;
+    }
+  }
+};
+
+TEST_F(FullDisk, ProducersAreRefusedCleanlyAndGoOnOnceRecordsAreDeleted) {
+  for (const size_t value_bytes : {size_t{30'000}, kLarge}) {
+    send_until_refused(value_bytes);
+    let_upkeep_run();
+    send_until_refused(value_bytes);
+    EXPECT_LT(node->files.space().available, 3 * kMiB);
+    EXPECT_EQ(offsets().back(), sent.rbegin()->first);
+    ASSERT_THAT(delete_records(kNoOffset), IsOk());
+    let_upkeep_run();
+    send({record("k")});
+    EXPECT_THAT(offsets(), SizeIs(1));
+  }
+}
+
+TEST_F(FullDisk, AfterASuddenFillTheWritesThatWereWaitingGoOnByThemselves) {
+  for (const size_t value_bytes : {size_t{30'000}, kLarge}) {
+    send({record("k")});
+    fill_from_outside();
+    send_until_refused(value_bytes);
+    node->world.run_for(40s);
+    send_until_refused(value_bytes);
+    expect_all_acknowledged();
+    node->files.remove("/filler");
+    let_upkeep_run();
+    send({record("k", value_bytes)});
+    EXPECT_TRUE(node->files.exists("/data/millrace.reserve"));
+  }
+  crash_and_restart();
+  expect_all_acknowledged();
+}
+
+TEST_F(FullDisk, DeletingRecordsOrATopicNeedsNoRoomThatSomebodyElseCanTake) {
+  for (int count = 0; count < 20; ++count) {
+    send({record("k", kLarge)});
+  }
+  const TopicPointer other = node->create_topic({"other"}).value();
+  fill_from_outside();
+  let_upkeep_run();
+  EXPECT_THAT(node->run(0, node->front().port.delete_topic(other->id)), IsOk());
+  ASSERT_THAT(delete_records(Offset{19}), IsOk());
+  let_upkeep_run();
+  send({record("k")});
+}
+
+TEST_F(FullDisk, AFullNodeStartsAndServesReaders) {
+  send({record("k", 100'000)});
+  fill_from_outside();
+  crash_and_restart();
+  expect_all_acknowledged();
+  EXPECT_THAT(try_send({record("k")}), FailsWith(ErrorCode::kNoSpace));
+  restart();
+  expect_all_acknowledged();
+}
+
+TEST_F(FullDisk, AStopWithoutRoomForTheTailsKeepsTheJournal) {
+  send({record("k")});
+  node->files.fail_when(
+      [](const sim::Operation& operation) {
+        return operation.kind == sim::Operation::Kind::kAllocate;
+      },
+      ErrorCode::kNoSpace);
+  send_until_refused(kLarge);
+  EXPECT_THAT(node->stop(), testing::Not(IsOk()));
+  node->files.fail_when({});
+  start_again();
+  expect_all_acknowledged();
+}
+
+}  // namespace
+}  // namespace millrace

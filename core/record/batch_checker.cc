@@ -198,7 +198,7 @@ Task<Result<void>> BatchChecker::check(MutableBytes batch, const BatchRules& rul
   co_return Result<void>{};
 }
 
-Task<Result<TimedOffset>> BatchChecker::find_time(Bytes batch, Timestamp time) {
+Task<Result<TimedOffset>> BatchChecker::find_time(Bytes batch, Timestamp time, Offset from) {
   MR_CO_TRY(check_framing(batch, SIZE_MAX));
   const BatchHeader header(batch);
   const bool appended = header.has_log_append_time();  // Which stands for every record's time.
@@ -206,7 +206,9 @@ Task<Result<TimedOffset>> BatchChecker::find_time(Bytes batch, Timestamp time) {
     co_return TimedOffset{};
   }
 
-  RecordWalker walker(header.base_timestamp(), appended ? Timestamp{INT64_MIN} : time);
+  RecordWalker walker(header.base_timestamp(),
+                      {.offset = {from - header.base_offset()},
+                       .timestamp = appended ? Timestamp{INT64_MIN} : time});
   if (header.codec() == Codec::kNone) {
     MR_CO_TRY(walker.feed(batch.subspan(kBatchHeaderBytes)));
   } else {

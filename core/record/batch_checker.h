@@ -27,8 +27,9 @@ class BatchChecker {
   /// unknown codec.
   Task<Result<void>> check(MutableBytes batch, const BatchRules& rules, Timestamp now);
 
-  /// The first record of a stored batch whose time is `time` or later; kNoOffset if there is none.
-  Task<Result<TimedOffset>> find_time(Bytes batch, Timestamp time);
+  /// The first record of a stored batch, from `from` on, whose time is `time` or later; kNoOffset
+  /// if there is none.
+  Task<Result<TimedOffset>> find_time(Bytes batch, Timestamp time, Offset from = {});
 
  private:
   struct State;

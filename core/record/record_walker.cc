@@ -15,7 +15,8 @@ constexpr int64_t kNull = -1;
 inline void RecordWalker::count_record(RecordSummary& summary, int64_t time_delta,
                                        int64_t offset_delta) const {
   const Timestamp time{add_delta(base_time_.value, time_delta)};
-  if (time.value >= wanted_time_.value && summary.match.offset == kNoOffset) [[unlikely]] {
+  if (time.value >= wanted_.timestamp.value && offset_delta >= wanted_.offset.value &&
+      summary.match.offset == kNoOffset) [[unlikely]] {
     summary.match = {Offset{offset_delta}, time};
   }
   if (time != kNoTimestamp) {

@@ -21,8 +21,8 @@ struct RecordSummary {
 /// them, so a record may be larger than any piece.
 class RecordWalker {
  public:
-  explicit RecordWalker(Timestamp base_time, Timestamp wanted_time = {INT64_MAX})
-      : base_time_(base_time), wanted_time_(wanted_time) {}
+  explicit RecordWalker(Timestamp base_time, TimedOffset wanted = {.timestamp = {INT64_MAX}})
+      : base_time_(base_time), wanted_(wanted) {}
 
   void require_keys(bool required) { keys_required_ = required; }
 
@@ -63,7 +63,7 @@ class RecordWalker {
   void count_record(RecordSummary& summary, int64_t time_delta, int64_t offset_delta) const;
 
   Timestamp base_time_;
-  Timestamp wanted_time_;
+  TimedOffset wanted_;  ///< The least of each, with the offset as a delta.
   bool keys_required_ = false;
   bool key_missing_ = false;
   RecordSummary summary_;

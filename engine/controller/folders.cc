@@ -93,7 +93,8 @@ std::vector<LogPlan> plan_logs(const Directories& directories,
                        .spec = {.id = {.topic = topic->id, .partition = index},
                                 .directory = partition_path(directory.path(), topic->name, index),
                                 .options = options,
-                                .start_min = recorded.start_min},
+                                .start_min = recorded.start_min,
+                                .epoch_max = topic->leader_epoch},
                        .epoch = topic->leader_epoch,
                        .moved = recorded.directory != directory.id});
     }

@@ -23,7 +23,7 @@ Task<Result<TimedOffset>> search_by_time(Log& log, OffsetQuery query, BatchCheck
       break;
     }
     const Bytes bytes = batch->bytes();
-    auto found = co_await checker.find_time(bytes, query.time);
+    auto found = co_await checker.find_time(bytes, query.time, from);
     if (!found || found->offset != kNoOffset) {
       co_return found;
     }

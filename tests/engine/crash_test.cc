@@ -158,7 +158,7 @@ TEST_P(Crashes, NothingAcknowledgedOrReadIsLostChangedOrReordered) {
 
 TEST(CrashControl, WithoutTheSyncOfAcknowledgedWritesRecordsAreLost) {
   std::vector<Result<void>> outcomes;
-  for (uint64_t seed = 0; seed < 4; ++seed) {
+  for (uint64_t seed = 0; seed < kSeedsByDefault; ++seed) {
     outcomes.push_back(live_through_crashes(seed, false));
   }
   EXPECT_THAT(outcomes, testing::Contains(FailsWith(ErrorCode::kCorrupt, "is lost")));

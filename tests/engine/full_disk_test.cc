@@ -6,9 +6,9 @@ namespace {
 using namespace std::chrono_literals;
 using testing::SizeIs;
 
-class FullDisk : public UpkeepFixture {
+class LackOfSpace : public UpkeepFixture {
  protected:
-  FullDisk() {
+  LackOfSpace() {
     start_with({{"segment.bytes", "1MiB"}});
     EXPECT_THAT(node->stop(), IsOk());
     node->files.set_capacity(12 * kMiB);
@@ -40,7 +40,7 @@ class FullDisk : public UpkeepFixture {
   }
 };
 
-TEST_F(FullDisk, ProducersAreRefusedCleanlyAndGoOnOnceRecordsAreDeleted) {
+TEST_F(LackOfSpace, ProducersAreRefusedCleanlyAndGoOnOnceRecordsAreDeleted) {
   for (const size_t value_bytes : {size_t{30'000}, kLarge}) {
     send_until_refused(value_bytes);
     let_upkeep_run();
@@ -54,7 +54,7 @@ TEST_F(FullDisk, ProducersAreRefusedCleanlyAndGoOnOnceRecordsAreDeleted) {
   }
 }
 
-TEST_F(FullDisk, AfterASuddenFillTheWritesThatWereWaitingGoOnByThemselves) {
+TEST_F(LackOfSpace, AfterASuddenFillTheWritesThatWereWaitingGoOnByThemselves) {
   for (const size_t value_bytes : {size_t{30'000}, kLarge}) {
     send({record("k")});
     fill_from_outside();
@@ -71,7 +71,7 @@ TEST_F(FullDisk, AfterASuddenFillTheWritesThatWereWaitingGoOnByThemselves) {
   expect_all_acknowledged();
 }
 
-TEST_F(FullDisk, DeletingRecordsOrATopicNeedsNoRoomThatSomebodyElseCanTake) {
+TEST_F(LackOfSpace, DeletingRecordsOrATopicNeedsNoRoomThatSomebodyElseCanTake) {
   for (int count = 0; count < 20; ++count) {
     send({record("k", kLarge)});
   }
@@ -84,7 +84,7 @@ TEST_F(FullDisk, DeletingRecordsOrATopicNeedsNoRoomThatSomebodyElseCanTake) {
   send({record("k")});
 }
 
-TEST_F(FullDisk, AFullNodeStartsAndServesReaders) {
+TEST_F(LackOfSpace, AFullNodeStartsAndServesReaders) {
   send({record("k", 100'000)});
   fill_from_outside();
   crash_and_restart();
@@ -94,7 +94,7 @@ TEST_F(FullDisk, AFullNodeStartsAndServesReaders) {
   expect_all_acknowledged();
 }
 
-TEST_F(FullDisk, AStopWithoutRoomForTheTailsKeepsTheJournal) {
+TEST_F(LackOfSpace, AStopWithoutRoomForTheTailsKeepsTheJournal) {
   send({record("k")});
   node->files.fail_when(
       [](const sim::Operation& operation) {

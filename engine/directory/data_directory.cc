@@ -6,6 +6,7 @@
 #include "core/io/small_files.h"
 #include "core/settings/properties.h"
 #include "storage/recovery/partition_directory.h"
+#include "storage/segment/space.h"
 
 namespace millrace {
 namespace {
@@ -13,7 +14,6 @@ namespace {
 constexpr std::string_view kLockFile = ".lock";
 constexpr std::string_view kIdentityFile = "meta.properties";
 constexpr std::string_view kMetadataFile = "millrace.metadata";
-constexpr std::string_view kBallastFile = "millrace.reserve";
 
 Error unusable(const Error& cause) {
   return make_error(cause.code, "{}; choose a --data-dir that this user can write to",
@@ -62,7 +62,7 @@ Task<Result<void>> DataDirectory::claim() {
     }
   }
   // So that a full drive has room for the start. The storage makes it again.
-  const std::string ballast = join_path(path_, kBallastFile);
+  const std::string ballast = join_path(path_, Space::kBallastFile);
   MR_CO_TRY(co_await remove_if_present(shard_.disk, ballast));
   // A killed process may have left a rename or a removal that a power cut could still undo.
   co_return co_await shard_.disk.sync_directory(path_);

@@ -1,5 +1,7 @@
 #include "engine/start/recovery.h"
 
+#include <algorithm>
+
 #include "engine/shard/broadcast.h"
 #include "storage/recovery/partition_directory.h"
 
@@ -18,11 +20,13 @@ class NodeRecovery {
         plans_(plan_logs(directories, topics)),
         recoveries_(directories.all().size()) {}
 
-  // Each step waits for all directories, since a journal follows a folder that has been moved.
+  // Each step waits for all directories, since what one knows of a folder follows it to another.
   Task<Result<void>> run() {
     MR_CO_TRY(co_await in_each_directory(&NodeRecovery::label));
     MR_CO_TRY(co_await in_each_directory(&NodeRecovery::replay));
-    co_return co_await in_each_directory(&NodeRecovery::open_logs);
+    carry_log_starts();
+    MR_CO_TRY(co_await in_each_directory(&NodeRecovery::open_logs));
+    co_return co_await in_each_directory(&NodeRecovery::retire);
   }
 
  private:
@@ -64,8 +68,23 @@ class NodeRecovery {
     const auto recover = [&](ShardId id) {
       return shards_[id.value]->recover(directory, options, plans_, recovery);
     };
-    MR_CO_TRY(co_await on_every_shard(contexts_, recover));
-    co_return co_await recovery.retire(home().disk);
+    co_return co_await on_every_shard(contexts_, recover);
+  }
+
+  Task<Result<void>> retire(uint32_t directory) {
+    return recoveries_[directory]->retire(home().disk);
+  }
+
+  /// So that moving a folder does not bring deleted records back.
+  void carry_log_starts() {
+    for (LogPlan& plan : plans_) {
+      for (const std::optional<DirectoryRecovery>& recovery : recoveries_) {
+        const auto point = plan.moved && recovery ? recovery->point_of(plan.spec.id) : std::nullopt;
+        if (point) {
+          plan.spec.start_min = std::max(plan.spec.start_min, point->history.start);
+        }
+      }
+    }
   }
 
   /// The partitions that are recorded in the directory, wherever they are now. Its journals may

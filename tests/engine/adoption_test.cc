@@ -155,6 +155,24 @@ TEST_F(KafkaData, CommittedTransactionsAndReservedSpaceAreNoObstacle) {
   expect_served(node);
 }
 
+TEST_F(KafkaData, ALogThatKafkaHasCompactedAndCutKeepsItsGapsAndItsStart) {
+  ends["/a/cut-0"] = Offset{100};
+  write("/a/cut-0", batch({.records = 5}));
+  const size_t first_bytes = logs["/a/cut-0"].size();
+  ends["/a/cut-0"] = Offset{200};
+  write("/a/cut-0", batch());
+  node.move(segment_in("/a/cut-0"), "/a/cut-0/00000000000000000090.log");
+  node.files.put("/a/log-start-offset-checkpoint", "0\r\n2\r\ncut 0 102\r\ngone 0 7\r\n");
+  for (int life = 0; life < 2; ++life) {
+    ASSERT_THAT(node.start(), IsOk());
+    const TopicPointer cut = node.topic("cut");
+    EXPECT_THAT(node.read({cut, 0, Offset{101}}).error, FailsWith(ErrorCode::kOffsetOutOfRange));
+    EXPECT_EQ(node.read({cut, 0, Offset{102}}).bytes, logs["/a/cut-0"]);
+    EXPECT_EQ(node.read({cut, 0, Offset{150}}).bytes, logs["/a/cut-0"].substr(first_bytes));
+    node.crash(sim::Crash::kPowerCut);
+  }
+}
+
 TEST_F(KafkaData, TheCheckFindsEveryHeaderAmongBatchesOfAnySize) {
   for (int count = 0; count < 300; ++count) {
     write("/a/t-0", batch({.value_bytes = random.below(count % 50 < 2 ? 200'000 : 2000)}));
@@ -232,6 +250,7 @@ TEST_F(KafkaData, KafkaCannotTakeThePartitionsForCleanOnceOneHasBeenWrittenTo) {
 }
 
 TEST_F(KafkaData, AdoptionIsFinishedAfterACrashAtAnyStep) {
+  node.files.put("/a/log-start-offset-checkpoint", "0\n1\nt 0 1\n");
   std::vector<sim::Filesystem> images;
   node.files.before_each([&](const sim::Operation& operation) {
     using enum sim::Operation::Kind;
@@ -247,7 +266,9 @@ TEST_F(KafkaData, AdoptionIsFinishedAfterACrashAtAnyStep) {
     SCOPED_TRACE(number);
     TestNode heir(number + 2, settings, std::move(images[number]));
     ASSERT_THAT(heir.start({.shard_count = 1}), IsOk());
-    expect_served(heir);
+    EXPECT_THAT(heir.read({heir.topic("t"), 0}).error, FailsWith(ErrorCode::kOffsetOutOfRange));
+    EXPECT_EQ(heir.read({heir.topic("t"), 0, Offset{1}}).bytes, logs["/a/t-0"]);
+    EXPECT_THAT(heir.read_log(heir.topic("old"), 0), IsOkAnd(logs["/b/old-0"]));
     EXPECT_THAT(heir.runtime().complaints(), ElementsAre(HasSubstr(": old, t;")));
     EXPECT_THAT(heir.files.read("/b/old-0/partition.metadata"),
                 HasSubstr(heir.topic("old")->id.text()));

@@ -243,6 +243,29 @@ TEST_F(SeveralDirectories, AMovedFolderIsFollowedThereAndBack) {
   }
 }
 
+TEST_F(SeveralDirectories, AMoveBringsNoDeletedRecordBackThoughItsStartCrashes) {
+  append();
+  ASSERT_THAT(node->run(0, node->front().port.delete_records(topic->partitions[0], Offset{1})),
+              IsOk());
+  stop();
+  node->move("/a/t-0", "/b/t-0");
+  std::vector<sim::Filesystem> images;
+  node->files.before_each([&](const sim::Operation& operation) {
+    if (operation.kind == sim::Operation::Kind::kSyncDirectory) {
+      images.push_back(node->files.crash_image(sim::Crash::kProcessKilled, 1));
+    }
+  });
+  start_again(1);
+  stop();
+  for (sim::Filesystem& image : images) {
+    node->files = std::move(image);
+    start_again(1);
+    EXPECT_THAT(node->read({topic, 0}).error, FailsWith(ErrorCode::kOffsetOutOfRange));
+    EXPECT_TRUE(are_batches(node->read({topic, 0, Offset{1}}).bytes, 1, 1));
+    stop();
+  }
+}
+
 TEST_F(SeveralDirectories, AFolderInTwoStopsTheStart) {
   stop();
   node->files.put("/b/t-0/partition.metadata", node->files.read("/a/t-0/partition.metadata"));

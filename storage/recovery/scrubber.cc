@@ -40,6 +40,7 @@ Task<> Scrubber::make_passes() {
       co_return;
     }
     std::vector<ReplicaId> ids;
+    ids.reserve(logs_.logs.size());
     for (const auto& entry : logs_.logs) {
       ids.push_back(entry.first);
     }

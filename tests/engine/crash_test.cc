@@ -158,6 +158,7 @@ TEST_P(Crashes, NothingAcknowledgedOrReadIsLostChangedOrReordered) {
 
 TEST(CrashControl, WithoutTheSyncOfAcknowledgedWritesRecordsAreLost) {
   std::vector<Result<void>> outcomes;
+  outcomes.reserve(kSeedsByDefault);
   for (uint64_t seed = 0; seed < kSeedsByDefault; ++seed) {
     outcomes.push_back(live_through_crashes(seed, false));
   }

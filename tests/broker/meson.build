@@ -13,6 +13,7 @@ test_programs += {
       'client.cc',
       'configs_test.cc',
       'connection_test.cc',
+      'delete_records_test.cc',
       'records_test.cc',
       'topic_rules_test.cc',
       'topics_test.cc',

@@ -61,7 +61,7 @@ class Configs : public BrokerTest {
 
 TEST_F(Configs, SynonymsNameEveryPlaceThatGivesAValue) {
   const auto synonyms = [&] {
-    const auto config = describe(kTopicResource, "t", {"retention.ms", "unknown"}).configs[0];
+    const auto config = describe(kTopicResource, "t", {"segment.ms", "unknown"}).configs[0];
     EXPECT_EQ(config.value, config.synonyms[0].value);
     EXPECT_EQ(config.source, config.synonyms[0].source);
     std::vector<std::string> texts;
@@ -70,13 +70,12 @@ TEST_F(Configs, SynonymsNameEveryPlaceThatGivesAValue) {
     }
     return texts;
   };
-  const std::string by_default = "5:log.retention.ms=604800000";
+  const std::string by_default = "5:log.roll.ms=604800000";
   EXPECT_THAT(synonyms(), ElementsAre(by_default));
-  restart({{"log.retention.hours", "1"}});
-  EXPECT_THAT(synonyms(), ElementsAre("4:log.retention.ms=3600000", by_default));
-  configure({{"retention.ms", "2s"}});
-  EXPECT_THAT(synonyms(),
-              ElementsAre("1:retention.ms=2000", "4:log.retention.ms=3600000", by_default));
+  restart({{"log.roll.hours", "1"}});
+  EXPECT_THAT(synonyms(), ElementsAre("4:log.roll.ms=3600000", by_default));
+  configure({{"segment.ms", "2s"}});
+  EXPECT_THAT(synonyms(), ElementsAre("1:segment.ms=2000", "4:log.roll.ms=3600000", by_default));
 }
 
 TEST_F(Configs, EveryVersionOfDescribeTellsWhatItHasRoomFor) {

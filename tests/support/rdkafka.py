@@ -28,7 +28,9 @@ def client_settings(node):
 
 
 def producer(node, settings=None):
-    return Producer(client_settings(node) | {"message.max.bytes": 1 << 20} | (settings or {}))
+    client = Producer(client_settings(node) | (settings or {}))
+    client.list_topics(timeout=TIMEOUT_S)  # Spares half a second's wait for a producer id.
+    return client
 
 
 @contextlib.contextmanager

@@ -1,6 +1,7 @@
 """Real filesystems that fill up, or whose drive stops taking writes."""
 
 import itertools
+import os
 
 import disks
 import pytest
@@ -22,12 +23,17 @@ FLAGS = (
     *("--set", "log.retention.check.interval.ms=50"),
 )
 
+PRODUCERS = "producers"
+A_FILE = "a file"
+A_GROWING_FILE = "a growing file"  # It also takes whatever room the node gives up.
+
 pytestmark = [pytest.mark.usefixtures("may_mount"), pytest.mark.parametrize("kind", MKFS)]
 
 
 class Run:
-    def __init__(self, node):
-        self.node = node
+    def __init__(self, node, mount_point):
+        self.node, self.mount_point = node, mount_point
+        node.data_dir = mount_point / "data"
         self.history = History()
         self._names = (f"writer {number}" for number in itertools.count())
         node.start(*FLAGS)
@@ -44,13 +50,21 @@ class Run:
         assert writer.write(partitions * (VICTIM_BYTES // LARGE_BYTES), LARGE_BYTES) == set()
         return partitions[0]
 
-    def write_until_refused(self, writer):
-        """Large records and then small ones, which may still fit."""
+    def fill(self, filled_by):
+        """Writes until large records are refused, and then small ones, which may still fit."""
+        # The node sets room aside a moment after there is some.
+        wait_until((self.node.data_dir / "millrace.reserve").exists, self.node.log)
+        writer = self.writer()
+        assert writer.write(self.kept, SMALL_BYTES) == set()  # These are in the journal alone.
+        if filled_by != PRODUCERS:
+            disks.fill(self.mount_point)
         for size, count in ((LARGE_BYTES, 1), (SMALL_BYTES, 200)):
             for _ in range(IMAGE_BYTES // (size * count * len(self.kept)) + 1):
                 if errors := writer.write(self.kept * count, size):
                     break
             assert errors == {STORAGE_ERROR}
+        if filled_by == A_GROWING_FILE:
+            disks.fill(self.mount_point)
 
     def wait_until_writable(self):
         writer = self.writer()
@@ -65,22 +79,17 @@ class Run:
         witnesses.assert_sound(self.history)
 
 
-@pytest.mark.parametrize("sudden", [False, True], ids=["by producers", "by another program"])
-def test_a_full_disk(node, stack, directory, kind, sudden):
+@pytest.fixture
+def run(node, stack, directory, kind):
     image = stack.enter_context(Image(directory / "img", directory / kind, kind, IMAGE_BYTES))
-    node.data_dir = image.path / "data"
-    run = Run(node)
+    return Run(node, image.path)
+
+
+@pytest.mark.parametrize("filled_by", [PRODUCERS, A_FILE])
+def test_reads_go_on_and_each_remedy_lets_writes_resume(node, run, filled_by):
     expiring, trimmed, doomed = map(run.victim, ("expiring", "trimmed", "doomed"))
 
-    def fill():
-        writer = run.writer()
-        writer.write(run.kept, SMALL_BYTES)  # These are in the journal alone.
-        if sudden:
-            disks.fill(image.path)
-        run.write_until_refused(writer)
-
-    run.wait_until_writable()
-    fill()
+    run.fill(filled_by)
     run.assert_nothing_lost()
     patient = run.writer(IDEMPOTENT)
     for partition in run.kept * 3:
@@ -90,28 +99,38 @@ def test_a_full_disk(node, stack, directory, kind, sudden):
     run.wait_until_writable()
     assert node.counters()["deleted_segments"] > 0
 
-    fill()
+    run.fill(filled_by)
     run.admin.delete_records(trimmed, run.admin.ends([trimmed])[trimmed])
     run.wait_until_writable()
 
-    for stop in (node.kill, node.stop):
-        fill()
-        stop()
-        if sudden:
-            disks.fill(image.path)
-        node.start(*FLAGS)
-        run.assert_nothing_lost()
-
-    fill()
+    run.fill(filled_by)
     run.admin.delete(doomed[0])
     run.wait_until_writable()
 
-    if sudden:
-        fill()
-        (image.path / "filler").unlink()
-        run.wait_until_writable()
     node.stop()
     node.start(*FLAGS)
+    run.assert_nothing_lost()
+
+
+@pytest.mark.parametrize("filled_by", [PRODUCERS, A_FILE, A_GROWING_FILE])
+def test_a_restart_on_the_full_disk_serves_reads(node, run, filled_by):
+    # With every last block taken from it, the node may have to say that its stop was not clean.
+    statuses = (0,) if filled_by == PRODUCERS else (0, 1)
+    stops = [node.kill, lambda: node.stop(statuses=statuses)]
+    spares = [run.mount_point / f"spare {number}" for number in range(len(stops))]
+    for spare in spares:
+        with spare.open("wb") as file:
+            os.posix_fallocate(file.fileno(), 0, VICTIM_BYTES)
+
+    for stop, spare in zip(stops, spares, strict=True):
+        run.fill(filled_by)
+        stop()
+        if filled_by == A_GROWING_FILE:
+            disks.fill(run.mount_point)
+        node.start(*FLAGS)
+        run.assert_nothing_lost()
+        spare.unlink()
+        run.wait_until_writable()
     run.assert_nothing_lost()
 
 

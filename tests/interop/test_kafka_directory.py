@@ -184,5 +184,5 @@ def test_an_aborted_transaction_is_refused_and_nothing_changes(written, node):
     result = subprocess.run(node.command(), capture_output=True, text=True, timeout=TIMEOUT_S)
     assert result.returncode == 1, result.stderr
     assert "regretted-0" in result.stderr
-    assert "aborted" in result.stderr
+    assert "Aborted transactions" in result.stderr
     assert contents() == before

@@ -59,9 +59,9 @@ class Node:
     def log(self):
         return self.log_path.read_text()
 
-    def stop(self, signal_number=signal.SIGTERM):
+    def stop(self, signal_number=signal.SIGTERM, statuses=(0,)):
         self.process.send_signal(signal_number)
-        assert self.process.wait(TIMEOUT_S) == 0, self.log()
+        assert self.process.wait(TIMEOUT_S) in statuses, self.log()
         self.process = None
 
     def freeze(self):

@@ -9,7 +9,7 @@ from disks import MIB, Image
 from history import History
 from witnesses import IDEMPOTENT, Writer
 
-PARTITIONS = int(os.environ.get("MILLRACE_PARTITIONS", "2000"))
+PARTITIONS = int(os.environ.get("MILLRACE_PARTITIONS", "10000"))
 FLAGS = ("--memory", "256MiB")
 
 

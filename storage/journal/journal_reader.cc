@@ -11,12 +11,57 @@ Task<Result<Bytes>> JournalReader::next() {
     const auto group = co_await group_at(place);
     MR_CO_TRY(group);
     if (*group && (*group)->header.sequence == sequence_) {
-      position_ = (place + block_ceil((*group)->bytes.size())) % state_.capacity;
-      ++sequence_;
-      co_return (*group)->bytes;
+      co_return take(place, **group);
     }
   }
+  if (damage_ == JournalDamage::kSkip) {
+    co_return co_await skip_gap();
+  }
   MR_CO_TRY(co_await check_nothing_follows());
+  co_return Bytes{};
+}
+
+Bytes JournalReader::take(uint64_t position, const Group& group) {
+  position_ = (position + block_ceil(group.bytes.size())) % state_.capacity;
+  sequence_ = group.header.sequence + 1;
+  return group.bytes;
+}
+
+Task<Result<bool>> JournalReader::next_was_begun() {
+  const auto block = co_await view(position_, kGroupHeaderBytes);
+  MR_CO_TRY(block);
+  const std::optional<GroupHeader> header = peek_group(*block, state_.stamp);
+  co_return header && header->sequence == sequence_;
+}
+
+/// The first group after a gap. Empty if this is the end, or if none follows the gap.
+Task<Result<Bytes>> JournalReader::skip_gap() {
+  const auto size = co_await file_.size();
+  MR_CO_TRY(size);
+  const auto begun = co_await next_was_begun();
+  MR_CO_TRY(begun);
+  const bool cut_off = *size < state_.capacity && (*begun || position_ + kBlockBytes > *size);
+  if (!cut_off) {
+    const auto ended = co_await check_nothing_follows();
+    if (ended || ended.error().code != ErrorCode::kCorrupt) {
+      MR_CO_TRY(ended);
+      co_return Bytes{};
+    }
+  }
+
+  JournalGap& gap = gaps_.emplace_back(JournalGap{.position = position_});
+  for (; gap.size < state_.capacity; gap.size += kBlockBytes) {
+    const uint64_t place = (position_ + gap.size) % state_.capacity;
+    if (place >= *size) {
+      continue;
+    }
+    const auto group = co_await group_at(place);
+    MR_CO_TRY(group);
+    if (*group && (*group)->header.sequence > sequence_) {
+      co_return take(place, **group);
+    }
+  }
+  gap.size = state_.capacity - position_;
   co_return Bytes{};
 }
 

@@ -6,8 +6,8 @@ namespace millrace {
 
 Task<Result<DirectoryRecovery>> DirectoryRecovery::load(ShardContext& shard, StoreOptions options) {
   Disk& disk = shard.disk;
-  DirectoryRecovery recovery(std::move(options));
-  const std::string& directory = recovery.options_.directory;
+  std::map<CheckpointName, Checkpoint> checkpoints;
+  const std::string& directory = options.directory;
   const auto entries = co_await disk.list(directory);
   MR_CO_TRY(entries);
   for (const DirectoryEntry& entry : *entries) {
@@ -30,18 +30,24 @@ Task<Result<DirectoryRecovery>> DirectoryRecovery::load(ShardContext& shard, Sto
     if (checkpoint->one_copy_damaged) {
       shard.logger.warn("{} is damaged, and its intact copy is used", path);
     }
-    recovery.checkpoints_.emplace(*name, std::move(*checkpoint));
+    checkpoints.emplace(*name, std::move(*checkpoint));
   }
+  co_return DirectoryRecovery(std::move(options), std::move(checkpoints));
+}
 
-  for (auto& [name, checkpoint] : recovery.checkpoints_) {
+DirectoryRecovery::DirectoryRecovery(StoreOptions options,
+                                     std::map<CheckpointName, Checkpoint> checkpoints)
+    : options_(std::move(options)),
+      checkpoints_(std::move(checkpoints)),
+      marks_(options_.shard_count) {
+  for (auto& [name, checkpoint] : checkpoints_) {
     for (auto& [id, point] : checkpoint.points) {
       // Or the files may have changed since.
       point.synced.complete = point.synced.complete && checkpoint.clean;
     }
-    checkpoint.points.merge(recovery.points_);  // Keeps the newer of two points.
-    recovery.points_ = std::exchange(checkpoint.points, {});
+    checkpoint.points.merge(points_);  // Keeps the newer of two points.
+    points_ = std::exchange(checkpoint.points, {});
   }
-  co_return recovery;
 }
 
 uint64_t DirectoryRecovery::generation() const {
@@ -50,7 +56,8 @@ uint64_t DirectoryRecovery::generation() const {
 
 // A partition is in only one journal that has anything to replay, since no start appends before it
 // has retired its predecessors. So the journals need no order among them.
-Task<Result<void>> DirectoryRecovery::replay(ShardContext& shard, const ReplayTargets& targets) {
+Task<Result<void>> DirectoryRecovery::replay(ShardContext& shard, const ReplayTargets& targets,
+                                             JournalDamage damage) {
   for (const auto& entry : checkpoints_) {
     const CheckpointName& name = entry.first;
     const Checkpoint& checkpoint = entry.second;
@@ -58,8 +65,8 @@ Task<Result<void>> DirectoryRecovery::replay(ShardContext& shard, const ReplayTa
       continue;
     }
     const std::string path = journal_path(options_.directory, name.number);
-    auto replayed =
-        co_await replay_journal(shard, path, options_.direct, checkpoint.journal, targets, points_);
+    auto replayed = co_await replay_journal(shard, path, options_.direct, checkpoint.journal,
+                                            targets, points_, damage);
     if (!replayed) {
       co_return make_error(replayed.error().code,
                            "cannot replay {}: {}; mend that, or run `millrace inspect --repair {}`",

@@ -20,11 +20,18 @@ class DirectoryRecovery {
  public:
   static Task<Result<DirectoryRecovery>> load(ShardContext& shard, StoreOptions options);
 
+  /// For a caller who has read the checkpoints itself.
+  DirectoryRecovery(StoreOptions options, std::map<CheckpointName, Checkpoint> checkpoints);
+
   /// For this start.
   [[nodiscard]] uint64_t generation() const;
 
   /// Replays this shard's share of the journals.
-  Task<Result<void>> replay(ShardContext& shard, const ReplayTargets& targets);
+  Task<Result<void>> replay(ShardContext& shard, const ReplayTargets& targets,
+                            JournalDamage damage = JournalDamage::kFail);
+
+  /// Takes note of a journal's marks, for a caller who has read it without replaying it.
+  void add_marks(JournalMarks marks) { marks_.push_back(std::move(marks)); }
 
   /// Complete once every shard has replayed.
   [[nodiscard]] std::optional<RecoveryPoint> point_of(const ReplicaId& id) const;
@@ -34,9 +41,6 @@ class DirectoryRecovery {
   Task<Result<void>> retire(Disk& disk) const;
 
  private:
-  explicit DirectoryRecovery(StoreOptions options)
-      : options_(std::move(options)), marks_(options_.shard_count) {}
-
   StoreOptions options_;
   std::map<CheckpointName, Checkpoint> checkpoints_;  ///< Oldest first, their points moved out.
   RecoveryPoints points_;

@@ -7,7 +7,6 @@
 
 #include "core/io/file_lock.h"
 #include "core/runtime/fan_out.h"
-#include "storage/journal/journal_reader.h"
 #include "storage/recovery/kept_bytes.h"
 
 namespace millrace {
@@ -128,21 +127,23 @@ class Patcher {
 
 Task<Result<JournalMarks>> replay_journal(ShardContext& shard, std::string path, bool direct,
                                           JournalState state, const ReplayTargets& targets,
-                                          const RecoveryPoints& points) {
-  const OpenOptions options{.mode = OpenMode::kWrite, .direct = direct};
+                                          const RecoveryPoints& points, JournalDamage damage) {
+  const bool strict = damage == JournalDamage::kFail;
+  const OpenOptions options{.mode = strict ? OpenMode::kWrite : OpenMode::kCreate,
+                            .direct = direct};
   const auto file = co_await shard.disk.open(path, options);
   MR_CO_TRY(file);
   // The lock is free only once every write of the shard that held it has landed.
   MR_CO_TRY(co_await lock_file(shard.scheduler, **file));
   const auto size = co_await (*file)->size();
   MR_CO_TRY(size);
-  if (*size < state.capacity) {
+  if (strict && *size < state.capacity) {
     co_return make_error(ErrorCode::kCorrupt, "{} has {} bytes, but {} were synced", path, *size,
                          state.capacity);
   }
   MR_CO_TRY(co_await (*file)->drop_cache());
 
-  JournalReader reader(**file, shard.buffers, state);
+  JournalReader reader(**file, shard.buffers, state, damage);
   Patcher patcher(shard, targets, points);
   while (true) {
     const auto group = co_await reader.next();

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "core/io/shard_context.h"
-#include "storage/journal/journal.h"
+#include "storage/journal/journal_reader.h"
 #include "storage/log/recovery_point.h"
 
 namespace millrace {
@@ -19,9 +19,9 @@ using JournalMarks = std::map<ReplicaId, FilePlace>;
 /// bytes, and never makes or cuts a segment, so it can be repeated after a crash at any point.
 /// Bytes whose segment is missing or damaged are kept beside it.
 ///
-/// kCorrupt if the journal itself is damaged.
+/// kCorrupt if the journal itself is damaged, unless `damage` says otherwise.
 Task<Result<JournalMarks>> replay_journal(ShardContext& shard, std::string path, bool direct,
                                           JournalState state, const ReplayTargets& targets,
-                                          const RecoveryPoints& points);
+                                          const RecoveryPoints& points, JournalDamage damage);
 
 }  // namespace millrace

@@ -31,6 +31,17 @@ Task<Result<void>> apply_redo_file(Disk& disk, const std::string& directory, Pai
 
 }  // namespace
 
+Task<Result<bool>> is_all_zeros(ForwardReader& reader, uint64_t from, uint64_t to) {
+  for (; from < to; from += kCopyBytes) {
+    const auto piece = co_await reader.view(from, std::min(kCopyBytes, to - from));
+    MR_CO_TRY(piece);
+    if (as_text(*piece).find_first_not_of('\0') != std::string_view::npos) {
+      co_return false;
+    }
+  }
+  co_return true;
+}
+
 Task<Result<std::string>> keep_cut_bytes(ShardContext& shard, ForwardReader& reader,
                                          std::string directory, Offset base, uint64_t from,
                                          uint64_t to) {

@@ -12,6 +12,9 @@
 
 namespace millrace {
 
+/// Whether [from, to) is unused space, and so not worth keeping.
+Task<Result<bool>> is_all_zeros(ForwardReader& reader, uint64_t from, uint64_t to);
+
 /// Durably copies [from, to) of the segment `base`, which `reader` reads, to a new
 /// "<base>.<from>.<time>.cut" in `directory`, and yields its path. Nothing ever removes it.
 Task<Result<std::string>> keep_cut_bytes(ShardContext& shard, ForwardReader& reader,

@@ -6,7 +6,6 @@
 namespace millrace {
 namespace {
 
-constexpr std::string_view kIdFile = "partition.metadata";
 constexpr std::string_view kIdLabel = "topic_id: ";
 constexpr size_t kIdLength = 22;
 
@@ -22,6 +21,10 @@ std::optional<Uuid> parse_id(std::string_view file) {
 std::string partition_path(std::string_view root, std::string_view topic,
                            PartitionIndex partition) {
   return join_path(root, fmt::format("{}-{}", topic, partition.value));
+}
+
+std::string id_file_text(Uuid topic) {
+  return fmt::format("version: 0\n{}{}", kIdLabel, topic.text());
 }
 
 bool is_partition_name(std::string_view name) {
@@ -57,7 +60,7 @@ Task<Result<void>> create_partition(Disk& disk, std::string path, Uuid topic) {
     co_return made;
   }
   const std::string id_path = join_path(path, kIdFile);
-  const std::string id = fmt::format("version: 0\n{}{}", kIdLabel, topic.text());
+  const std::string id = id_file_text(topic);
   MR_CO_TRY(co_await write_file(disk, id_path, id));
   MR_CO_TRY(co_await disk.sync_directory(path));
 

@@ -17,6 +17,9 @@ namespace millrace {
 
 std::string partition_path(std::string_view root, std::string_view topic, PartitionIndex partition);
 
+constexpr std::string_view kIdFile = "partition.metadata";
+std::string id_file_text(Uuid topic);
+
 /// Whether a directory of this name would belong to some partition.
 bool is_partition_name(std::string_view name);
 

@@ -8,19 +8,6 @@
 namespace millrace {
 namespace {
 
-constexpr uint64_t kZeroCheckBytes = 16 * kKiB;
-
-Task<Result<bool>> is_all_zeros(ForwardReader& reader, uint64_t from, uint64_t to) {
-  for (; from < to; from += kZeroCheckBytes) {
-    const auto piece = co_await reader.view(from, std::min(kZeroCheckBytes, to - from));
-    MR_CO_TRY(piece);
-    if (as_text(*piece).find_first_not_of('\0') != std::string_view::npos) {
-      co_return false;
-    }
-  }
-  co_return true;
-}
-
 Task<Result<void>> cut_tail(LogState& log, ForwardReader& reader, const BatchScanner& scanner) {
   ShardContext& shard = log.context.shard;
   const ScanPoint end = scanner.end();

@@ -18,6 +18,9 @@ class ForwardReader {
   static Task<Result<ForwardReader>> open(ShardContext& shard, std::string path,
                                           OpenOptions options, Pace pace = {});
 
+  ForwardReader(BufferPool& buffers, std::unique_ptr<File> file, uint64_t size, Pace pace = {})
+      : buffers_(&buffers), file_(std::move(file)), size_(size), pace_(std::move(pace)) {}
+
   [[nodiscard]] File& file() const { return *file_; }
   [[nodiscard]] uint64_t size() const { return size_; }
 
@@ -28,9 +31,6 @@ class ForwardReader {
   Task<Result<Bytes>> view(uint64_t position, uint64_t length);
 
  private:
-  ForwardReader(BufferPool& buffers, std::unique_ptr<File> file, uint64_t size, Pace pace)
-      : buffers_(&buffers), file_(std::move(file)), size_(size), pace_(std::move(pace)) {}
-
   BufferPool* buffers_;
   std::unique_ptr<File> file_;
   uint64_t size_;

@@ -41,6 +41,10 @@ void IndexAudit::add(BatchHeader batch, uint64_t position) {
   }
 }
 
+size_t IndexAudit::matched_bytes(std::string_view suffix) const {
+  return suffix == kOffsetIndexSuffix ? offsets_.used : times_.used;
+}
+
 std::string_view IndexAudit::finish(bool sealed) const {
   if (!offsets_.all_used()) {
     return kOffsetIndexSuffix;

@@ -25,6 +25,9 @@ class IndexAudit {
   /// largest time.
   [[nodiscard]] std::string_view finish(bool sealed) const;
 
+  /// Where the first entry that matched no batch lies in the file with this suffix.
+  [[nodiscard]] size_t matched_bytes(std::string_view suffix) const;
+
  private:
   struct Entries {
     [[nodiscard]] std::optional<IndexEntry> front() const;

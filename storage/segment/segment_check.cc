@@ -2,8 +2,6 @@
 
 #include <array>
 
-#include "storage/segment/index_audit.h"
-
 namespace millrace {
 namespace {
 
@@ -69,8 +67,7 @@ std::string describe_damage(std::string_view path, const ScanPoint& place, std::
                      place.offset.value, fault);
 }
 
-Task<Result<SegmentVerdict>> check_segment(ShardContext& shard, bool direct, SegmentClaims claims,
-                                           Pace pace) {
+Task<Result<LoadedIndexes>> load_indexes(Disk& disk, const SegmentClaims& claims) {
   std::optional<size_t> offset_bytes;
   std::optional<size_t> time_bytes;
   if (claims.synced) {
@@ -79,14 +76,23 @@ Task<Result<SegmentVerdict>> check_segment(ShardContext& shard, bool direct, Seg
   }
   const std::string offsets_path = segment_path(claims.directory, claims.base, kOffsetIndexSuffix);
   const std::string times_path = segment_path(claims.directory, claims.base, kTimeIndexSuffix);
-  auto offsets = co_await read_index(shard.disk, offsets_path, offset_bytes);
+  auto offsets = co_await read_index(disk, offsets_path, offset_bytes);
   MR_CO_TRY(offsets);
-  auto times = co_await read_index(shard.disk, times_path, time_bytes);
+  auto times = co_await read_index(disk, times_path, time_bytes);
   MR_CO_TRY(times);
   const std::string_view missing = !*offsets ? kOffsetIndexSuffix : !*times ? kTimeIndexSuffix : "";
 
   IndexAudit audit(claims.base, std::move(*offsets).value_or(""), std::move(*times).value_or(""),
                    claims.order.gaps_end);
+  co_return LoadedIndexes{.audit = std::move(audit), .missing = missing};
+}
+
+Task<Result<SegmentVerdict>> check_segment(ShardContext& shard, bool direct, SegmentClaims claims,
+                                           Pace pace) {
+  auto indexes = co_await load_indexes(shard.disk, claims);
+  MR_CO_TRY(indexes);
+  IndexAudit& audit = indexes->audit;
+  const std::string_view missing = indexes->missing;
   const auto note = [&audit](BatchHeader batch, uint64_t position) { audit.add(batch, position); };
   auto verdict = co_await walk_segment(shard, direct, claims, std::move(pace), note);
   MR_CO_TRY(verdict);

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "storage/segment/batch_scanner.h"
+#include "storage/segment/index_audit.h"
 #include "storage/segment/segment.h"
 
 namespace millrace {
@@ -23,6 +24,13 @@ struct SegmentVerdict {
   std::string damage;     ///< To the ".log", in words that name it. Empty if there is none.
   std::string bad_index;  ///< The path of one that is wrong or missing, beside an intact ".log".
 };
+
+struct LoadedIndexes {
+  IndexAudit audit;          ///< Still to be given the batches.
+  std::string_view missing;  ///< The suffix of a file that is missing or too short, if any.
+};
+
+Task<Result<LoadedIndexes>> load_indexes(Disk& disk, const SegmentClaims& claims);
 
 /// Reads a segment's three files, and changes none.
 Task<Result<SegmentVerdict>> check_segment(ShardContext& shard, bool direct, SegmentClaims claims,

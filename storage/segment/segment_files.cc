@@ -8,8 +8,6 @@
 namespace millrace {
 namespace {
 
-constexpr std::string_view kSwapSuffix = ".swap";
-
 bool belongs_to_a_segment(std::string_view suffix) {
   constexpr std::array<std::string_view, 5> kSuffixes{kLogSuffix, kOffsetIndexSuffix,
                                                       kTimeIndexSuffix, ".txnindex", ".snapshot"};

@@ -10,6 +10,9 @@
 
 namespace millrace {
 
+/// Ends the PairedName of a draft that is committed to replacing a run of segments.
+constexpr std::string_view kSwapSuffix = ".swap";
+
 /// Removes the files of the segments whose base is in [from, to), and what Kafka kept beside them.
 /// The caller syncs the directory.
 Task<Result<void>> remove_segments(Disk& disk, std::string directory, Offset from, Offset to);

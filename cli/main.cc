@@ -4,6 +4,7 @@
 
 #include "cli/bench_command.h"
 #include "cli/exit_status.h"
+#include "cli/inspect_command.h"
 #include "cli/serve_command.h"
 #include "core/settings/reference.h"
 
@@ -26,6 +27,7 @@ int run(int argument_count, char** arguments) {
   int exit_code = kExitSuccess;
   add_serve_command(app, exit_code);
   add_bench_command(app, exit_code);
+  add_inspect_command(app, exit_code);
   add_settings_command(app);
 
   try {

@@ -1,0 +1,173 @@
+#include <fmt/chrono.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "cli/inspect_output.h"
+
+namespace millrace {
+namespace {
+
+using TableRow = std::vector<std::string>;
+
+std::string iso_time(Timestamp time) {
+  constexpr int64_t kYear10000Ms = 253'402'300'800'000;
+  if (time.value < 0 || time.value >= kYear10000Ms) {
+    return time == kNoTimestamp ? "-" : std::to_string(time.value);
+  }
+  return fmt::format("{:%FT%T}.{:03}Z", fmt::gmtime(std::time_t{time.value / 1000}),
+                     time.value % 1000);
+}
+
+std::string in_quotes(std::optional<Bytes> bytes) {
+  if (!bytes) {
+    return "null";
+  }
+  std::string escaped = "\"";
+  for (std::string_view rest = as_text(*bytes); !rest.empty();) {
+    const size_t length = character_bytes(rest);
+    if (length == 0) {
+      escaped += fmt::format("\\x{:02x}", static_cast<unsigned char>(rest[0]));
+    } else {
+      escaped += rest[0] == '"' || rest[0] == '\\' ? "\\" : "";
+      escaped += rest.substr(0, length);
+    }
+    rest.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return printable(escaped) + '"';
+}
+
+/// The first column is aligned to the left, and the others to the right.
+std::string aligned_rows(const std::vector<TableRow>& rows) {
+  std::vector<size_t> widths(rows.front().size());
+  for (const TableRow& row : rows) {
+    for (size_t column = 0; column < row.size(); ++column) {
+      widths[column] = std::max(widths[column], row[column].size());
+    }
+  }
+  std::string text;
+  for (const TableRow& row : rows) {
+    text += fmt::format("{:<{}}", row[0], widths[0]);
+    for (size_t column = 1; column < row.size(); ++column) {
+      text += fmt::format("  {:>{}}", row[column], widths[column]);
+    }
+    text += '\n';
+  }
+  return text;
+}
+
+SegmentReport total_of(const PartitionReport& partition) {
+  SegmentReport total{.base = partition.start, .end = partition.end};
+  for (const SegmentReport& segment : partition.segments) {
+    total.bytes += segment.bytes;
+    total.journal_only_bytes += segment.journal_only_bytes;
+    total.batches += segment.batches;
+    total.records += segment.records;
+    total.first_time = total.first_time == kNoTimestamp ? segment.first_time : total.first_time;
+    total.latest_time = std::max(total.latest_time, segment.latest_time);
+  }
+  return total;
+}
+
+TableRow row_of(TableRow row, const SegmentReport& span, bool counted) {
+  row.insert(row.end(), {std::to_string(span.base.value), std::to_string(span.end.value),
+                         std::to_string(span.bytes), std::to_string(span.journal_only_bytes),
+                         iso_time(span.first_time), iso_time(span.latest_time)});
+  if (counted) {
+    row.insert(row.end(), {std::to_string(span.batches), std::to_string(span.records)});
+  }
+  return row;
+}
+
+}  // namespace
+
+size_t character_bytes(std::string_view text) {
+  constexpr std::array<uint32_t, 5> kLowest{0, 0, 0x80, 0x800, 0x10000};
+  const auto lead = static_cast<unsigned char>(text[0]);
+  const size_t length = std::countl_one(lead);
+  if (length == 0) {
+    return 1;
+  }
+  if (length == 1 || length > 4 || length > text.size()) {
+    return 0;
+  }
+  uint32_t code = lead & (0x7fU >> length);
+  for (const char next : text.substr(1, length - 1)) {
+    if ((next & 0xc0) != 0x80) {
+      return 0;
+    }
+    code = code << 6U | (next & 0x3fU);
+  }
+  const bool is_surrogate = code >= 0xd800 && code < 0xe000;
+  return code >= kLowest[length] && code <= 0x10ffff && !is_surrogate ? length : 0;
+}
+
+std::string inspection_table(std::string_view path, const Inspection& inspection) {
+  std::string text = printable(path);
+  if (inspection.stopped_cleanly && !inspection.in_use) {
+    text += *inspection.stopped_cleanly
+                ? ": stopped cleanly"
+                : ": not stopped cleanly; shown as the next start will find it";
+  }
+  std::vector<TableRow> rows{inspection.is_data_directory ? TableRow{"PARTITION", "SEGMENTS"}
+                                                          : TableRow{"SEGMENT"}};
+  rows[0].insert(rows[0].end(),
+                 {"START", "END", "BYTES", "JOURNAL-ONLY", "FIRST TIME", "LATEST TIME"});
+  if (inspection.counted) {
+    rows[0].insert(rows[0].end(), {"BATCHES", "RECORDS"});
+  }
+  for (const PartitionReport& partition : inspection.partitions) {
+    if (inspection.is_data_directory) {
+      rows.push_back(row_of({printable(partition.name), std::to_string(partition.segments.size())},
+                            total_of(partition), inspection.counted));
+      continue;
+    }
+    for (SegmentReport segment : partition.segments) {
+      std::string name = fmt::format("{:020}", segment.base.value);
+      segment.base = std::clamp(partition.start, segment.base, std::max(segment.base, segment.end));
+      rows.push_back(row_of({std::move(name)}, segment, inspection.counted));
+    }
+  }
+  return text + '\n' + aligned_rows(rows);
+}
+
+std::string findings_text(const Inspection& inspection, bool verified) {
+  std::string text;
+  if (inspection.in_use) {
+    text += "note: a running node holds the lock, so what looks damaged may just be changing\n";
+  }
+  for (const Finding& finding : inspection.findings) {
+    text += fmt::format("{}: {}{}{}: {}\n", finding.is_damage ? "damage" : "note",
+                        printable(finding.path),
+                        finding.byte ? fmt::format(", byte {}", *finding.byte) : "",
+                        finding.offset ? fmt::format(", offset {}", finding.offset->value) : "",
+                        printable(finding.text));
+  }
+  if (std::ranges::any_of(inspection.findings, &Finding::is_damage)) {
+    text += "Restore the damaged files, or see what `millrace inspect --repair` would give up.\n";
+  } else if (verified) {
+    text += "No damage found.\n";
+  }
+  return text;
+}
+
+std::string record_line(std::string_view partition, const StoredRecord& record) {
+  std::string line =
+      fmt::format("{} {} {} key={} value={}", printable(partition), record.offset.value,
+                  iso_time(record.timestamp), in_quotes(record.key), in_quotes(record.value));
+  record.for_each_header([&line](Bytes key, std::optional<Bytes> value) {
+    line += fmt::format(" {}={}", in_quotes(key), in_quotes(value));
+  });
+  return line + '\n';
+}
+
+std::string repair_text(const std::vector<RepairStep>& steps) {
+  std::string text = "A repair takes these steps:\n";
+  for (const RepairStep& step : steps) {
+    text += fmt::format("  {}: {}\n", printable(step.path), printable(step.text));
+  }
+  return text;
+}
+
+}  // namespace millrace

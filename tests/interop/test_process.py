@@ -96,8 +96,9 @@ def test_a_locked_directory(node):
 @pytest.mark.parametrize("subdirectory", ["", "missing"])
 def test_an_unwritable_directory(node, unprivileged, subdirectory):
     node.data_dir.mkdir(mode=0o555)
-    command = node.command("--data-dir", node.data_dir / subdirectory)
-    assert_refuses(command, 1, f"{node.data_dir}.*Permission denied", "--data-dir", **unprivileged)
+    cause = f"{node.data_dir}.*Permission denied"
+    node.data_dir /= subdirectory
+    assert_refuses(node.command(), 1, cause, "--data-dir", **unprivileged)
 
 
 @pytest.mark.parametrize("error", [errno.EPERM, errno.ENOSYS])

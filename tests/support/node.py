@@ -34,7 +34,7 @@ class Node:
         self.address = None
 
     def command(self, *arguments):
-        """Later arguments override these. The small journal wraps, and is quick to lay out."""
+        """Later arguments override these, but --data-dir adds one. The small journal wraps."""
         return [
             *(self.program, "serve", "--data-dir", self.data_dir, "--shards", "2"),
             *("--listen", f"127.0.0.1:{self.port}", "--metrics", "127.0.0.1:0"),

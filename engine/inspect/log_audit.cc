@@ -65,9 +65,11 @@ SegmentPaths segments_due(const PartitionContents& found, const SurveyedLog& log
 bool judge_folder(const PartitionContents& found, LogAudit& audit) {
   const SurveyedLog& log = *audit.log;
   if (!log.has_folder) {
-    audit.findings.push_back({.path = log.directory,
-                              .text = "the folder is missing; put it back, or make an empty one "
-                                      "of that name and repair it to give up its records"});
+    audit.findings.push_back(
+        {.path = log.directory,
+         .text =
+             "the folder is missing; if it has moved to another of log.dirs, start the node; if "
+             "not, put it back, or make an empty one and repair that to give up its records"});
     return false;
   }
   if (!log.id) {

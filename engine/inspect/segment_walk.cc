@@ -86,6 +86,23 @@ class Resynchroniser {
   ScanPoint fault_;
 };
 
+/// Where gaps are legal, an offset that damage has raised shows only in the batch after it. That
+/// one is not to take the blame if both would fit without the gap.
+Task<Result<bool>> has_jumped(ForwardReader& reader, const BatchScanner& scanner, Offset due) {
+  const int64_t gap = scanner.batch().base_offset() - due;
+  if (gap == 0) {
+    co_return false;
+  }
+  const ScanPoint end = scanner.end();
+  const auto header = co_await reader.view(end.position, kBatchHeaderBytes);
+  MR_CO_TRY(header);
+  if (header->empty() || BatchHeader(*header).magic() != kBatchMagic) {
+    co_return false;
+  }
+  const Offset next = BatchHeader(*header).base_offset();
+  co_return end.offset + -gap <= next&& next < end.offset;
+}
+
 /// Moves the end of `walk` on, as far as the next fault.
 Task<Result<void>> walk_to_fault(ForwardReader& reader, const WalkPlan& plan,
                                  const BatchVisitor& visit, Walk& walk) {
@@ -93,8 +110,14 @@ Task<Result<void>> walk_to_fault(ForwardReader& reader, const WalkPlan& plan,
   while (true) {
     const auto found = co_await scanner.next();
     MR_CO_TRY(found);
-    if (!*found || scanner.end().offset > plan.offset_limit) {
-      walk.fault = *found ? "a batch has an offset beyond its segment" : scanner.fault();
+    if (!*found) {
+      walk.fault = scanner.fault();
+      co_return Result<void>{};
+    }
+    const auto jumped = co_await has_jumped(reader, scanner, walk.end.offset);
+    MR_CO_TRY(jumped);
+    if (*jumped || scanner.end().offset > plan.offset_limit) {
+      walk.fault = "a batch has an offset beyond those that follow it";
       co_return Result<void>{};
     }
     const Task<Result<void>> visiting = visit(scanner);

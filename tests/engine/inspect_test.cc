@@ -240,6 +240,12 @@ TEST_F(Inspect, ARepairDropsOnlyTheDamagedBatchAndKeepsItsBytes) {
   EXPECT_TRUE(node->files.read(files_of(0, ".cut").at(0)) == damaged);
 }
 
+TEST_F(Inspect, WhereGapsAreLegalARaisedOffsetCostsOnlyItsOwnBatch) {
+  node->files.remove(checkpoint());
+  node->files.overwrite(segments[1], 7, "\x06");
+  expect_repair_to_lose({4});
+}
+
 TEST_F(Inspect, ARepairGoesOnWithoutAMissingSegment) {
   for (const int64_t base : {0, 4, 8}) {
     const std::string intact = node->files.read(segments[base / 4]);

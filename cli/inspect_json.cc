@@ -31,7 +31,7 @@ InspectJson lossless(std::optional<Bytes> bytes) {
 }
 
 template <class T>
-InspectJson value_if(bool known, T value) {
+InspectJson value_if(bool known, const T& value) {
   return known ? InspectJson(value) : InspectJson();
 }
 

@@ -12,7 +12,6 @@
 namespace millrace {
 namespace {
 
-constexpr std::string_view kLogStartFile = "log-start-offset-checkpoint";
 constexpr size_t kPartitionsCheckedAtOnce = 4;
 
 struct KafkaFolder {

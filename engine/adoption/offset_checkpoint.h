@@ -9,6 +9,8 @@
 
 namespace millrace {
 
+constexpr std::string_view kLogStartFile = "log-start-offset-checkpoint";
+
 /// Reads one of Kafka's "*-offset-checkpoint" files: an offset by the name of each partition's
 /// folder. None if it is malformed.
 std::optional<std::map<std::string, Offset>> parse_offset_checkpoint(std::string_view file);

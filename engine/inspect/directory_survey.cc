@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/io/small_files.h"
+#include "engine/adoption/offset_checkpoint.h"
 #include "engine/controller/topic_store.h"
 #include "engine/directory/data_directory.h"
 #include "engine/file_size.h"
@@ -104,7 +105,7 @@ class Surveyor {
       if (!checkpoints_.empty()) {
         report(path, "it is missing; restore it");
       }
-      co_return Result<void>{};
+      co_return co_await read_kafka_starts();
     }
     MR_CO_TRY(file);
     auto image = MetadataImage::decode(*file);
@@ -123,6 +124,25 @@ class Surveyor {
       place(topic);
     }
     survey_.has_metadata = true;
+    co_return Result<void>{};
+  }
+
+  Task<Result<void>> read_kafka_starts() {
+    const std::string path = join_path(survey_.path, kLogStartFile);
+    const auto file = co_await read_file(shard_.disk, path);
+    if (!file) {
+      co_return file.error().code == ErrorCode::kNotFound ? Result<void>{} : file.error();
+    }
+    const auto starts = parse_offset_checkpoint(*file);
+    if (!starts) {
+      report(path, "it is malformed");
+      co_return Result<void>{};
+    }
+    for (const auto& [name, start] : *starts) {
+      if (const auto log = survey_.logs.find(name); log != survey_.logs.end()) {
+        log->second.point.history.start = start;
+      }
+    }
     co_return Result<void>{};
   }
 

@@ -1,3 +1,4 @@
+#include "core/io/file_lock.h"
 #include "core/io/small_files.h"
 #include "engine/api/inspection.h"
 #include "engine/inspect/log_audit.h"
@@ -8,11 +9,14 @@ namespace {
 
 /// The lock is held for a moment, which a node that is starting waits out. False if this user may
 /// not write to the lock's file.
-Task<bool> is_locked(Disk& disk, std::string directory) {
+Task<bool> is_locked(ShardContext& shard, std::string directory) {
   const std::string path = join_path(directory, ".lock");
   const OpenOptions options{.mode = OpenMode::kWrite};
-  const auto file = co_await disk.open(path, options);
-  const Result<void> locked = file ? (*file)->try_lock() : Result<void>{};
+  const auto file = co_await shard.disk.open(path, options);
+  if (!file) {
+    co_return false;
+  }
+  const auto locked = co_await lock_file(shard.scheduler, **file);
   co_return !locked && locked.error().code == ErrorCode::kBusy;
 }
 
@@ -40,7 +44,7 @@ Task<Result<Inspection>> inspect(ShardContext& shard, std::string path, InspectO
   if (!target->loose_file.empty()) {
     co_return co_await inspect_loose_file(shard, target->loose_file, options);
   }
-  const bool in_use = co_await is_locked(shard.disk, target->directory);
+  const bool in_use = co_await is_locked(shard, target->directory);
   auto survey = co_await DirectorySurvey::take(shard, target->directory);
   MR_CO_TRY(survey);
   Inspection inspection{.is_data_directory = target->folder.empty(),

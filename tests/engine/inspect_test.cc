@@ -150,6 +150,18 @@ TEST_F(Inspect, ShowsWhatOnlyTheJournalHoldsAndChangesNothing) {
   EXPECT_THAT(offsets, ElementsAre(8, 9, 10, 11, 12, 13, 14));
 }
 
+TEST_F(Inspect, KafkasDirectoryIsReadFromItsLogStartAndNotRepaired) {
+  for (const std::string& path : files_of(0, "")) {
+    node->files.put("/kafka" + path.substr(path.find("/t-0")), node->files.read(path));
+  }
+  node->files.put("/kafka/log-start-offset-checkpoint", "0\n1\nt 0 5\n");
+  const Inspection inspection = look(node->files, "/kafka", {.verify = true});
+  EXPECT_THAT(inspection.findings, IsEmpty());
+  EXPECT_EQ(inspection.partitions.at(0).start, Offset{5});
+  EXPECT_EQ(look(node->files, "/kafka", {}).partitions.at(0).end, Offset{12});
+  EXPECT_THAT(run_repair(node->files, "/kafka"), FailsWith(ErrorCode::kUnsupported));
+}
+
 TEST_F(Inspect, WhateverACrashLeavesIsHealthy) {
   std::vector<sim::Filesystem> images;
   node->files.before_each([&](const sim::Operation&) {

@@ -15,6 +15,8 @@ KafkaError topic_error(ErrorCode code) {
       return KafkaError::kInvalidPartitions;
     case ErrorCode::kInvalidSetting:
       return KafkaError::kInvalidConfig;
+    case ErrorCode::kNoSpace:
+      return KafkaError::kKafkaStorageError;
     default:
       return KafkaError::kUnknownServerError;
   }

@@ -67,10 +67,15 @@ Task<Result<void>> DirectoryRecovery::replay(ShardContext& shard, const ReplayTa
     const std::string path = journal_path(options_.directory, name.number);
     auto replayed = co_await replay_journal(shard, path, options_.direct, checkpoint.journal,
                                             targets, points_, damage);
+    if (!replayed && replayed.error().code == ErrorCode::kCorrupt) {
+      co_return make_error(
+          ErrorCode::kCorrupt,
+          "cannot replay {}: {}; restore it, or run `millrace inspect --repair {}`", path,
+          replayed.error().message, options_.directory);
+    }
     if (!replayed) {
-      co_return make_error(replayed.error().code,
-                           "cannot replay {}: {}; mend that, or run `millrace inspect --repair {}`",
-                           path, replayed.error().message, options_.directory);
+      co_return make_error(replayed.error().code, "cannot replay {}: {}; mend that and start again",
+                           path, replayed.error().message);
     }
     marks_[shard.id.value].merge(*replayed);
   }

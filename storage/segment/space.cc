@@ -44,8 +44,11 @@ Task<Result<void>> Space::measure() {
 
 Task<Result<void>> Space::run() {
   while (!stopping_) {
-    if (shard_.id == ShardId{0}) {
-      MR_CO_TRY(co_await tend_ballast());
+    if (const uint64_t bytes = wanted_ballast(); bytes != ballast_bytes_) {
+      const auto resized = co_await resize_ballast(bytes);
+      if (!resized && resized.error().code != ErrorCode::kNoSpace) {
+        co_return resized;
+      }
     }
     const Instant due = shard_.scheduler.now() + (shortage_ ? Duration(kRetry) : kMeasureInterval);
     if (!stopping_ && (shortage_ || allowance_ >= measure_below_)) {
@@ -61,26 +64,32 @@ void Space::stop() {
   wanted_.notify();
 }
 
-Task<Result<void>> Space::tend_ballast() {
-  const std::string path = join_path(options_.directory, kBallastFile);
-  if (has_ballast_ && available_ < margin_ / 2) {
-    has_ballast_ = false;
-    MR_CO_TRY(co_await remove_if_present(shard_.disk, path));
-    co_return co_await shard_.disk.sync_directory(options_.directory);
+uint64_t Space::wanted_ballast() const {
+  if (shard_.id != ShardId{0}) {
+    return 0;
   }
-  if (has_ballast_ || available_ < 3 * margin_) {
-    co_return Result<void>{};
+  if (available_ + ballast_bytes_ >= 5 * margin_) {
+    return 2 * margin_;
   }
+  if (ballast_bytes_ == 0) {
+    return block_floor(std::min(margin_, available_ / 2));
+  }
+  return available_ < margin_ / 2 ? std::min(ballast_bytes_, margin_) : ballast_bytes_;
+}
 
+Task<Result<void>> Space::resize_ballast(uint64_t bytes) {
+  const std::string path = join_path(options_.directory, kBallastFile);
   const OpenOptions options{.mode = OpenMode::kCreate};
   const auto file = co_await shard_.disk.open(path, options);
-  Result<void> made = file ? Result<void>{} : file.error();
-  if (file) {
-    has_ballast_ = true;
-    const auto reserved = co_await (*file)->allocate(0, margin_);
-    made = reserved;
+  MR_CO_TRY(file);
+  if (bytes > ballast_bytes_) {
+    MR_CO_TRY(co_await (*file)->allocate(0, bytes));
+  } else {
+    MR_CO_TRY(co_await (*file)->truncate(bytes));
+    MR_CO_TRY(co_await (*file)->sync());  // The filesystem reuses the blocks only after that.
   }
-  co_return !made && made.error().code == ErrorCode::kNoSpace ? Result<void>{} : made;
+  ballast_bytes_ = bytes;
+  co_return Result<void>{};
 }
 
 Task<Result<uint64_t>> Space::grant(uint64_t needed, uint64_t wanted) {

@@ -16,8 +16,8 @@ namespace millrace {
 /// One store's view of the free space in its directory. It has appends refused while there is still
 /// room for all that was accepted, so that the node's own writes never fill the disk.
 ///
-/// Against others who do, shard 0 keeps a ballast file, and gives it up when space runs out. That
-/// leaves room for the checkpoints and metadata without which nothing could be deleted.
+/// Against others who do, shard 0 keeps a ballast file. It gives up half when space runs out, for
+/// the checkpoints and metadata without which nothing could be deleted. The rest is for a start.
 class Space {
  public:
   static constexpr std::string_view kBallastFile = "millrace.reserve";
@@ -62,17 +62,18 @@ class Space {
  private:
   void running_low();
   void refuse_appends();
-  Task<Result<void>> tend_ballast();
+  [[nodiscard]] uint64_t wanted_ballast() const;
+  Task<Result<void>> resize_ballast(uint64_t bytes);
 
   ShardContext& shard_;
   const StoreOptions& options_;
   const TailCache& tails_;
   Signal wanted_;
   bool stopping_ = false;
-  bool has_ballast_ = false;
+  uint64_t ballast_bytes_ = 0;
 
   uint64_t available_ = 0;
-  uint64_t margin_ = 0;    ///< What appends leave free, and the size of the ballast.
+  uint64_t margin_ = 0;    ///< What appends leave free, and half of the ballast.
   int64_t allowance_ = 0;  ///< What this shard may still append, by the last measurement.
   int64_t measure_below_ = 0;
   Instant stalled_until_ = Instant::min();

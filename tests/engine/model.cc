@@ -159,10 +159,11 @@ Result<void> Model::compare_log(Partition& partition, Offset start, std::string_
     if (!sent.offset || present.contains(&sent)) {
       continue;
     }
-    const bool deleted = *sent.offset + BatchHeader(as_bytes(*sent.batch)).record_count() <= start;
+    const Offset end = *sent.offset + BatchHeader(as_bytes(*sent.batch)).record_count();
+    const bool deleted = end <= start;
     const bool superseded = partition.compacted && latest_of_key[sent.key] > *sent.offset;
     if (!deleted && !superseded) {
-      if (!may_be_short || *sent.offset < next) {
+      if (!may_be_short || end <= next) {
         return broken("the batch at {} is lost; the log ends at {}", sent.offset->value,
                       next.value);
       }

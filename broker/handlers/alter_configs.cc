@@ -162,7 +162,11 @@ class AlterConfigs final : public ExchangeOf<Request> {
     const Settings& node = this->session().settings;
     const Uuid id = port.catalog().find(name)->id;
     const bool dry_run = this->request().validate_only;
-    const OverridesChange change = [&](TopicOverrides& overrides) {
+    OverridesChange change;
+    for (const ConfigEdit& edit : alteration.edits) {
+      change.names.emplace(edit.name);
+    }
+    change.apply = [&](TopicOverrides& overrides) {
       return carry_out(alteration, node, overrides);
     };
     const Result<void> altered = co_await port.alter_topic(id, change, dry_run);

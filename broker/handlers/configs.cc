@@ -5,23 +5,12 @@
 #include "engine/api/port.h"
 
 namespace millrace {
-namespace {
-
-std::string value_text(const Settings& settings, const SettingInfo& info) {
-  if (info.type == SettingType::kRatio) {
-    return fmt::to_string(settings.ratio(info.setting));
-  }
-  return info.is_number() ? std::to_string(settings.number(info.setting))
-                          : std::string(settings.text(info.setting));
-}
-
-}  // namespace
 
 ConfigLister::ConfigLister(const Settings& node) {
   const Settings defaults;
   for (const SettingInfo& info : settings_table()) {
-    const ConfigValue given{info.name, keep(value_text(node, info)), kSetOnNode};
-    const ConfigValue fallback{info.name, keep(value_text(defaults, info)), kSetByDefault};
+    const ConfigValue given{info.name, keep(node.shown(info.setting)), kSetOnNode};
+    const ConfigValue fallback{info.name, keep(defaults.shown(info.setting)), kSetByDefault};
     node_.push_back(given.value == fallback.value ? ConfigEntry{fallback, &info, {fallback}}
                                                   : ConfigEntry{given, &info, {given, fallback}});
   }

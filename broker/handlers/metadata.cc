@@ -122,6 +122,8 @@ class Metadata final : public ExchangeOf<MetadataRequest> {
   void describe(const Topic& topic, Response::Topic& answer) {
     answer.name = topic.name;
     answer.id = topic.id;
+    // Kafka's own, which come with its data. Clients leave them out of listings and patterns.
+    answer.is_internal = topic.name == "__consumer_offsets" || topic.name == "__transaction_state";
     if (request().include_topic_operations) {
       answer.authorized_operations = kAllTopicOperations;
     }

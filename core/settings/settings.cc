@@ -65,14 +65,6 @@ Result<void> check_fixed(std::string_view name, std::string_view value) {
                 has_topic_form ? node->topic_name : nearest_name(name, names));
 }
 
-std::string shown_value(const Settings& settings, const SettingInfo& info) {
-  if (info.type == SettingType::kRatio) {
-    return fmt::to_string(settings.ratio(info.setting));
-  }
-  return info.is_number() ? std::to_string(settings.number(info.setting))
-                          : std::string(settings.text(info.setting));
-}
-
 }  // namespace
 
 Settings::Settings() : texts_(std::make_shared<Texts>()) {
@@ -103,6 +95,13 @@ Result<void> Settings::check() const {
 }
 
 Result<Settings> Settings::for_topic(const TopicOverrides& overrides) const {
+  Result<Settings> topic = overridden_by(overrides);
+  MR_TRY(topic);
+  MR_TRY(topic->check());
+  return topic;
+}
+
+Result<Settings> Settings::overridden_by(const TopicOverrides& overrides) const {
   Settings topic = *this;
   for (const auto& [name, value] : overrides) {
     if (value.size() > kTopicValueBytesMax) {
@@ -112,7 +111,6 @@ Result<Settings> Settings::for_topic(const TopicOverrides& overrides) const {
     const SettingInfo* const info = find_topic_setting(name);
     MR_TRY(info != nullptr ? topic.assign(*info, name, value) : check_fixed(name, value));
   }
-  MR_TRY(topic.check());
   return topic;
 }
 
@@ -143,11 +141,19 @@ std::string_view Settings::text(Setting setting) const {
   return info.choices[number(setting)];
 }
 
+std::string Settings::shown(Setting setting) const {
+  const SettingInfo& info = setting_info(setting);
+  if (info.type == SettingType::kRatio) {
+    return fmt::to_string(ratio(setting));
+  }
+  return info.is_number() ? std::to_string(number(setting)) : std::string(text(setting));
+}
+
 std::vector<SettingValue> Settings::topic_values() const {
   std::vector<SettingValue> values;
   for (const SettingInfo& info : settings_table()) {
     if (!info.topic_name.empty()) {
-      values.push_back({std::string(info.topic_name), shown_value(*this, info)});
+      values.push_back({std::string(info.topic_name), shown(info.setting)});
     }
   }
   for (const FixedSetting& fixed : fixed_topic_settings()) {

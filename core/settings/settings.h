@@ -93,6 +93,9 @@ class Settings {
   /// These settings as a topic sees them. kInvalidSetting if an override cannot be honoured.
   [[nodiscard]] Result<Settings> for_topic(const TopicOverrides& overrides) const;
 
+  /// The same, without check().
+  [[nodiscard]] Result<Settings> overridden_by(const TopicOverrides& overrides) const;
+
   /// In the unit that the setting's name gives.
   [[nodiscard]] int64_t number(Setting setting) const {
     return numbers_[static_cast<size_t>(setting)];
@@ -109,6 +112,9 @@ class Settings {
 
   /// Of a setting that is neither a number nor a ratio. Good until the next set().
   [[nodiscard]] std::string_view text(Setting setting) const;
+
+  /// Any setting's value, as clients are told it.
+  [[nodiscard]] std::string shown(Setting setting) const;
 
   /// Every topic setting that for_topic() accepts, by its topic-level name.
   [[nodiscard]] std::vector<SettingValue> topic_values() const;

@@ -8,6 +8,7 @@
 #include "engine/adoption/partition_check.h"
 #include "engine/api/port.h"
 #include "engine/shard/broadcast.h"
+#include "storage/recovery/partition_directory.h"
 
 namespace millrace {
 namespace {
@@ -39,13 +40,35 @@ Task<Result<void>> check_share(ShardContext& shard, size_t shard_count,
   co_return co_await checking.finish();
 }
 
+/// A folder's name alone, such as "backup-2024", does not make a directory Kafka's.
+Task<Result<bool>> is_kafkas(Disk& disk, const DataDirectory& directory) {
+  if (directory.failure) {  // What it holds cannot be checked.
+    co_return *directory.failure;
+  }
+  if (directory.has_file(kIdentityFile)) {
+    co_return true;
+  }
+  for (const std::string& name : directory.partitions()) {
+    const std::string path = join_path(directory.path(), name);
+    const auto contents = co_await survey_partition(disk, path);
+    MR_CO_TRY(contents);
+    if (!contents->segments.empty()) {
+      co_return true;
+    }
+  }
+  co_return false;
+}
+
 class Adoption {
  public:
   explicit Adoption(Shards contexts) : contexts_(contexts) {}
 
   Task<Result<void>> add_directory(const DataDirectory& directory) {
-    if (directory.failure) {  // What it holds cannot be checked.
-      co_return *directory.failure;
+    const auto kafkas = co_await is_kafkas(contexts_.front()->disk, directory);
+    MR_CO_TRY(kafkas);
+    if (!*kafkas) {
+      blank_paths_.push_back(directory.path());
+      co_return Result<void>{};
     }
     if (!directory.partitions().empty() && !directory.has_file(kKafkaCleanStopFile)) {
       objections_.add(Objection::kUncleanStop, directory.path());
@@ -68,8 +91,13 @@ class Adoption {
   }
 
   Task<Result<std::vector<TopicRecord>>> finish() {
-    contexts_.front()->logger.info("checking the {} partitions that Kafka has left",
-                                   folders_.size());
+    if (!folders_.empty()) {
+      contexts_.front()->logger.info("checking the {} partitions that Kafka has left",
+                                     folders_.size());
+      for (const std::string& path : blank_paths_) {
+        objections_.add(Objection::kBlankDirectory, path);
+      }
+    }
     const auto check = [this](ShardId id) {
       return check_share(*contexts_[id.value], contexts_.size(), folders_);
     };
@@ -105,11 +133,8 @@ class Adoption {
   }
 
   TopicRecord describe(const std::string& name, const Folders& folders) {
-    TopicRecord record{
-        .name = name,
-        .awaits_settings = true,
-        .overrides = {
-            {"cleanup.policy", "delete"}, {"retention.bytes", "-1"}, {"retention.ms", "-1"}}};
+    TopicRecord record{.name = name};
+    record.await_settings();
     std::optional<Uuid> id;
     std::optional<PartitionIndex> first_missing;
     for (const auto& [index, folder] : folders) {
@@ -140,6 +165,7 @@ class Adoption {
   Shards contexts_;
   std::map<std::string, Folders> topics_;
   std::vector<KafkaFolder*> folders_;
+  std::vector<std::string> blank_paths_;
   Objections objections_;
 };
 
@@ -147,9 +173,6 @@ class Adoption {
 
 Task<Result<std::vector<TopicRecord>>> find_kafka_topics(Shards contexts,
                                                          const Directories& directories) {
-  if (std::ranges::all_of(directories.all(), &DataDirectory::is_blank)) {
-    co_return std::vector<TopicRecord>{};
-  }
   Adoption adoption(contexts);
   for (const DataDirectory& directory : directories.all()) {
     MR_CO_TRY(co_await adoption.add_directory(directory));

@@ -19,6 +19,9 @@ Wording wording_of(Objection objection) {
   switch (objection) {
     case Objection::kUncleanStop:
       return {"No .kafka_cleanshutdown, so no clean stop, in", kRestart};
+    case Objection::kBlankDirectory:
+      return {"Nothing of Kafka's in",
+              "mount its drive or correct the path; add a new directory after the first start"};
     case Objection::kSwapFile:
       return {"Leftover .swap files in", kRestart};
     case Objection::kAbortedTransaction:

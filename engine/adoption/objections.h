@@ -11,6 +11,7 @@ namespace millrace {
 /// Why Kafka's files cannot be served as they are.
 enum class Objection {
   kUncleanStop,
+  kBlankDirectory,
   kSwapFile,
   kAbortedTransaction,
   kOpenTransaction,

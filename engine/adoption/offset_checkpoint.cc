@@ -1,17 +1,25 @@
 #include "engine/adoption/offset_checkpoint.h"
 
+#include <algorithm>
 #include <sstream>
 
 #include "engine/directory/data_directory.h"
 
 namespace millrace {
+namespace {
+
+std::istringstream checkpoint_words(std::string_view file) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  return std::istringstream{
+      std::string(file.substr(file.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0))};
+}
+
+}  // namespace
 
 // A version, a count, and that many lines of "<topic> <partition> <offset>". Kafka makes the file
 // empty, and fills it later.
 std::optional<std::map<std::string, Offset>> parse_offset_checkpoint(std::string_view file) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  std::istringstream words{
-      std::string(file.substr(file.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0))};
+  std::istringstream words = checkpoint_words(file);
   std::map<std::string, Offset> offsets;
   if ((words >> std::ws).eof()) {
     return offsets;
@@ -30,6 +38,18 @@ std::optional<std::map<std::string, Offset>> parse_offset_checkpoint(std::string
     return std::nullopt;
   }
   return offsets;
+}
+
+// A version, a count, and that many lines of "<epoch> <offset>".
+std::optional<LeaderEpoch> largest_checkpointed_epoch(std::string_view file) {
+  std::istringstream words = checkpoint_words(file);
+  int64_t unused = 0;
+  words >> unused >> unused;
+  std::optional<LeaderEpoch> largest;
+  for (LeaderEpoch epoch; words >> epoch.value >> unused;) {
+    largest = std::max(largest.value_or(epoch), epoch);
+  }
+  return largest;
 }
 
 }  // namespace millrace

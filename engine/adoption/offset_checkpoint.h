@@ -15,4 +15,7 @@ constexpr std::string_view kLogStartFile = "log-start-offset-checkpoint";
 /// folder. None if it is malformed.
 std::optional<std::map<std::string, Offset>> parse_offset_checkpoint(std::string_view file);
 
+/// Reads a partition's "leader-epoch-checkpoint", as far as it is well formed.
+std::optional<LeaderEpoch> largest_checkpointed_epoch(std::string_view file);
+
 }  // namespace millrace

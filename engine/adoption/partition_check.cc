@@ -2,10 +2,14 @@
 
 #include <algorithm>
 
+#include "core/io/small_files.h"
 #include "core/record/batch_header.h"
 #include "core/record/record_fields.h"
+#include "engine/adoption/offset_checkpoint.h"
 #include "engine/file_size.h"
+#include "storage/recovery/kept_bytes.h"
 #include "storage/recovery/partition_directory.h"
+#include "storage/segment/batch_scanner.h"
 #include "storage/segment/segment_name.h"
 
 namespace millrace {
@@ -13,6 +17,10 @@ namespace {
 
 /// A header, and enough of a control batch's one record to reach the end of its key.
 constexpr size_t kBatchStartBytes = kBatchHeaderBytes + 32;
+
+// Kafka raises a partition's epoch once more as it stops, and not in these files. A wider margin
+// would put our batches ahead of the epoch that Kafka goes on with, should the user return to it.
+constexpr int32_t kEpochMargin = 1;
 
 /// A control record's key is a version and a type, both i16. Type 0 aborts a transaction.
 bool is_abort_marker(Bytes batch) {
@@ -61,6 +69,7 @@ class BatchWalk {
   }
 
   [[nodiscard]] bool has_open_transactions() const { return !in_transaction_.empty(); }
+  [[nodiscard]] LeaderEpoch last_epoch() const { return last_epoch_; }
 
  private:
   static constexpr size_t kWindowBytes = 128 * kKiB;
@@ -81,7 +90,8 @@ class BatchWalk {
 
     const BatchHeader batch(start);
     findings_.end = batch.last_offset() + 1;
-    findings_.largest_epoch = std::max(findings_.largest_epoch, batch.leader_epoch());
+    last_epoch_ = batch.leader_epoch();
+    findings_.largest_epoch = std::max(findings_.largest_epoch, last_epoch_);
     if (batch.codec() > Codec::kZstd) {
       findings_.objections.insert(Objection::kUnknownCodec);
     }
@@ -105,12 +115,42 @@ class BatchWalk {
   ShardContext& shard_;
   PartitionFindings& findings_;
   std::set<ProducerId> in_transaction_;
+  LeaderEpoch last_epoch_ = kNoEpoch;
 };
+
+/// Recovery would take a fault here for an unfinished write, and cut off all that follows it.
+Task<Result<void>> check_last_segment(ShardContext& shard, std::string path, ScanPoint from,
+                                      PartitionFindings& findings) {
+  const OpenOptions options{.mode = OpenMode::kRead};
+  auto reader = co_await ForwardReader::open(shard, std::move(path), options);
+  MR_CO_TRY(reader);
+  BatchScanner scanner(*reader, from, {.gaps_end = Offset{INT64_MAX}});
+  for (bool more = true; more;) {
+    const auto found = co_await scanner.next();
+    MR_CO_TRY(found);
+    more = *found;
+  }
+  const uint64_t intact = scanner.end().position;
+  const uint64_t size = reader->size();
+  const auto unused = co_await is_all_zeros(*reader, intact, size);
+  MR_CO_TRY(unused);
+  if (!*unused) {
+    findings.objections.insert(Objection::kBrokenBatch);
+  }
+  co_return Result<void>{};
+}
 
 Task<Result<void>> check_other_file(Disk& disk, const std::string& path,
                                     PartitionFindings& findings) {
   if (path.ends_with(".swap")) {
     findings.objections.insert(Objection::kSwapFile);
+  } else if (path.ends_with("/leader-epoch-checkpoint")) {
+    const auto file = co_await read_file(disk, path);
+    MR_CO_TRY(file);
+    if (const std::optional<LeaderEpoch> epoch = largest_checkpointed_epoch(*file)) {
+      const LeaderEpoch seen{std::min(epoch->value, INT32_MAX - kEpochMargin) + kEpochMargin};
+      findings.largest_epoch = std::max(findings.largest_epoch, seen);
+    }
   } else if (path.ends_with(".txnindex")) {
     const auto size = co_await file_size(disk, path);
     MR_CO_TRY(size);
@@ -136,7 +176,11 @@ Task<Result<PartitionFindings>> check_kafka_partition(ShardContext& shard, std::
   BatchWalk walk(shard, findings);
   for (const Offset base : contents->segments) {
     const std::string segment = segment_path(path, base, kLogSuffix);
+    const ScanPoint start{.offset = base, .epoch = walk.last_epoch()};
     MR_CO_TRY(co_await walk.walk_segment(segment, base));
+    if (base == contents->segments.back() && findings.objections.empty()) {
+      MR_CO_TRY(co_await check_last_segment(shard, segment, start, findings));
+    }
   }
   if (walk.has_open_transactions()) {
     findings.objections.insert(Objection::kOpenTransaction);

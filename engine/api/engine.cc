@@ -48,8 +48,10 @@ class ShardedEngine final : public Engine {
     MR_CO_TRY(co_await on_every_shard(contexts_, make));
     const auto placed = co_await controller_.load();
     MR_CO_TRY(placed);
-    MR_CO_TRY(co_await recover_directories(contexts_, shards_, *directories_, settings_, *placed));
-    MR_CO_TRY(co_await controller_.record_folders(*placed));
+    const auto held_back =
+        co_await recover_directories(contexts_, shards_, *directories_, settings_, *placed);
+    MR_CO_TRY(held_back);
+    MR_CO_TRY(co_await controller_.record_folders(*placed, *held_back));
     report_start(contexts_.front()->logger, *directories_, *placed);
 
     TopicList topics;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -21,8 +22,12 @@ struct TopicSpec {
   TopicOverrides overrides;
 };
 
-/// Edits a topic's overrides, or refuses to. It may be called on another shard.
-using OverridesChange = std::function<Result<void>(TopicOverrides&)>;
+struct OverridesChange {
+  std::set<std::string> names;  ///< Of the settings that the user has mentioned.
+
+  /// Edits a topic's overrides, or refuses to. It may be called on another shard.
+  std::function<Result<void>(TopicOverrides&)> apply;
+};
 
 struct OffsetQuery {
   enum class Kind {
@@ -74,7 +79,9 @@ class Port {
   virtual Task<Result<std::shared_ptr<const Topic>>> create_topic(TopicSpec spec, bool dry_run) = 0;
 
   /// Applies `change` to the topic's overrides, with no other change in between. On success they
-  /// are durable and in force on every shard. With `dry_run` they are only checked.
+  /// are durable and in force on every shard. With `dry_run` they are only checked. A topic
+  /// that was taken over from Kafka keeps every record until a change names its cleanup.policy,
+  /// retention.ms or retention.bytes.
   ///
   /// Errors: kNotFound, kInvalidSetting, those of `change`, and others for failed storage.
   virtual Task<Result<void>> alter_topic(Uuid id, OverridesChange change, bool dry_run) = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/settings/table.h"
 #include "engine/shard/broadcast.h"
 
 namespace millrace {
@@ -16,6 +17,17 @@ constexpr size_t kDirectoryNameBytesMax = 255;
 // The storage gives up its ballast within a second of a drive filling up.
 constexpr std::chrono::seconds kBallastPatience{3};
 constexpr std::chrono::milliseconds kBallastRetry{100};
+
+std::shared_ptr<Topic> unplaced_topic(const TopicRecord& record, const Settings& settings) {
+  return std::make_shared<Topic>(
+      Topic{.name = record.name,
+            .id = record.id,
+            .overrides = record.overrides,
+            .settings = settings,
+            .rules = BatchRules::from(settings),
+            .leader_epoch = record.leader_epoch,
+            .partitions = std::vector<PartitionRef>(record.partitions.size())});
+}
 
 }  // namespace
 
@@ -53,23 +65,26 @@ Task<Result<std::vector<PlacedTopic>>> Controller::load() {
   MR_CO_TRY(records);
   std::vector<PlacedTopic> topics;
   for (TopicRecord& record : *records) {
-    const auto topic = describe(record);
-    MR_CO_TRY(topic);
+    const auto settings = stored_settings(record);
+    MR_CO_TRY(settings);
+    const std::shared_ptr<Topic> topic = unplaced_topic(record, *settings);
     const auto folders = co_await find_folders(home().disk, directories_, record);
     MR_CO_TRY(folders);
-    (*topic)->partitions = placer_.add(*folders);
-    topics.push_back({std::move(record), *topic});
+    topic->partitions = placer_.add(*folders);
+    topics.push_back({std::move(record), topic});
   }
   co_return topics;
 }
 
-Task<Result<void>> Controller::record_folders(std::span<const PlacedTopic> topics) {
+Task<Result<void>> Controller::record_folders(std::span<const PlacedTopic> topics,
+                                              const PartitionKeys& held_back) {
   std::vector<TopicRecord> changed;
   for (const PlacedTopic& placed : topics) {
     TopicRecord record = placed.record;
     for (PartitionIndex index{0}; record.has(index); ++index.value) {
-      const uint32_t number = placed.topic->partitions[index.value].directory;
-      if (number == kNoDirectory || directories_[number].failure) {
+      const PartitionRef& found = placed.topic->partitions[index.value];
+      const uint32_t number = found.directory;
+      if (number == kNoDirectory || directories_[number].failure || held_back.contains(found.key)) {
         continue;
       }
       PartitionRecord& partition = record.partitions[index.value];
@@ -118,14 +133,13 @@ Task<Result<void>> Controller::alter_topic(Uuid id, OverridesChange change, bool
   MR_CO_TRY(topic);
   auto record = co_await store_.get_live((*topic)->name);
   MR_CO_TRY(record);
-  MR_CO_TRY(change(record->overrides));
+  MR_CO_TRY(record->alter(change));
   const auto altered = describe(*record);
   MR_CO_TRY(altered);
   if (dry_run) {
     co_return Result<void>{};
   }
 
-  record->awaits_settings = false;
   MR_CO_TRY(co_await store_.save(*record, kLive, kLive));
   (*altered)->partitions = (*topic)->partitions;
   home().logger.info("altered the settings of topic {}", record->name);
@@ -189,14 +203,22 @@ Result<void> Controller::check(const TopicSpec& spec) const {
 Result<std::shared_ptr<Topic>> Controller::describe(const TopicRecord& record) const {
   const auto settings = settings_.for_topic(record.overrides);
   MR_TRY(settings);
-  return std::make_shared<Topic>(
-      Topic{.name = record.name,
-            .id = record.id,
-            .overrides = record.overrides,
-            .settings = *settings,
-            .rules = BatchRules::from(*settings),
-            .leader_epoch = record.leader_epoch,
-            .partitions = std::vector<PartitionRef>(record.partitions.size())});
+  return unplaced_topic(record, *settings);
+}
+
+// The node's settings may have come to contradict the topic's. The longer lag removes less.
+Result<Settings> Controller::stored_settings(const TopicRecord& record) const {
+  auto settings = settings_.overridden_by(record.overrides);
+  if (!settings) {
+    return make_error(settings.error().code, "topic {}: {}", record.name, settings.error().message);
+  }
+  if (const Result<void> checked = settings->check(); !checked) {
+    home().logger.warn("topic {}: {}; until then the minimum stands for both", record.name,
+                       checked.error().message);
+    MR_TRY(settings->set(setting_info(Setting::kMaxCompactionLagMs).name,
+                         settings->shown(Setting::kMinCompactionLagMs)));
+  }
+  return settings;
 }
 
 Task<Result<void>> Controller::try_to_create(TopicRecord record, std::shared_ptr<Topic> topic) {
@@ -245,9 +267,7 @@ Task<Result<void>> Controller::make_folders(const PlacedTopic& placed) {
     if (directories_[number].failure) {
       co_return *directories_[number].failure;
     }
-    const auto open = [&](ShardId id) {
-      return shards_[id.value]->open_partitions(number, plans, nullptr);
-    };
+    const auto open = [&](ShardId id) { return shards_[id.value]->open_partitions(number, plans); };
     MR_CO_TRY(co_await on_every_shard(contexts_, open));
   }
   co_return Result<void>{};

@@ -24,7 +24,8 @@ class Controller {
   Task<Result<std::vector<PlacedTopic>>> load();
 
   /// Brings the records up to date with where the topics' folders have been found and recovered.
-  Task<Result<void>> record_folders(std::span<const PlacedTopic> topics);
+  Task<Result<void>> record_folders(std::span<const PlacedTopic> topics,
+                                    const PartitionKeys& held_back);
 
   Task<Result<std::shared_ptr<const Topic>>> create_topic(TopicSpec spec, bool dry_run);
   Task<Result<void>> alter_topic(Uuid id, OverridesChange change, bool dry_run);
@@ -34,6 +35,7 @@ class Controller {
   [[nodiscard]] Result<std::shared_ptr<const Topic>> find(Uuid id) const;
   [[nodiscard]] Result<void> check(const TopicSpec& spec) const;
   [[nodiscard]] Result<std::shared_ptr<Topic>> describe(const TopicRecord& record) const;
+  [[nodiscard]] Result<Settings> stored_settings(const TopicRecord& record) const;
 
   Task<Result<void>> try_to_create(TopicRecord record, std::shared_ptr<Topic> topic);
   Task<Result<void>> make_folders(const PlacedTopic& placed);

@@ -96,7 +96,7 @@ std::vector<LogPlan> plan_logs(const Directories& directories,
                                 .start_min = recorded.start_min,
                                 .epoch_max = topic->leader_epoch},
                        .epoch = topic->leader_epoch,
-                       .moved = recorded.directory != directory.id});
+                       .recorded_directory = recorded.directory});
     }
   }
   return plans;
@@ -112,8 +112,8 @@ Task<Result<void>> label_folders(ShardContext& shard, const Directories& directo
           placed.topic->partitions[index.value].directory == directory) {
         const std::string folder =
             partition_path(directories[directory].path(), record.name, index);
-        labelling.spawn(replace_file(shard.disk, join_path(folder, "partition.metadata"),
-                                     fmt::format("version: 0\ntopic_id: {}", record.id.text())));
+        labelling.spawn(
+            replace_file(shard.disk, join_path(folder, kIdFile), id_file_text(record.id)));
         co_await labelling.below(kFoldersAtOnce);
       }
     }

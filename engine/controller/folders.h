@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -12,6 +13,8 @@
 // The folders of a topic's partitions, which a user may have moved while the node was stopped.
 
 namespace millrace {
+
+using PartitionKeys = std::set<uint64_t>;  ///< Those of PartitionRef.
 
 struct PlacedTopic {
   TopicRecord record;                  ///< Says where the folders were.

@@ -1,13 +1,18 @@
 #include "engine/controller/topic_record.h"
 
+#include <algorithm>
+
 #include "core/base/binary.h"
-#include "engine/api/port.h"
 
 namespace millrace {
 namespace {
 
 constexpr std::string_view kTopicMagic = "MRTP";
 constexpr uint16_t kTopicVersion = 1;
+
+TopicOverrides keeping_every_record() {
+  return {{"cleanup.policy", "delete"}, {"retention.bytes", "-1"}, {"retention.ms", "-1"}};
+}
 
 void put_uuid(BinaryWriter& writer, Uuid id) {
   writer.put(id.high);
@@ -19,6 +24,24 @@ Uuid get_uuid(BinaryReader& reader) {
 }
 
 }  // namespace
+
+void TopicRecord::await_settings() {
+  awaits_settings = true;
+  for (const auto& [setting, value] : keeping_every_record()) {
+    overrides[setting] = value;
+  }
+}
+
+Result<void> TopicRecord::alter(const OverridesChange& change) {
+  MR_TRY(change.apply(overrides));
+  const auto is_named = [&](const auto& guard) { return change.names.contains(guard.first); };
+  if (awaits_settings && std::ranges::none_of(keeping_every_record(), is_named)) {
+    await_settings();
+  } else {
+    awaits_settings = false;
+  }
+  return {};
+}
 
 std::string TopicRecord::encode() const {
   BinaryWriter writer(kTopicMagic, kTopicVersion);

@@ -9,6 +9,7 @@
 #include "core/base/result.h"
 #include "core/base/uuid.h"
 #include "core/settings/settings.h"
+#include "engine/api/port.h"
 
 namespace millrace {
 
@@ -26,7 +27,7 @@ struct TopicRecord {
   std::string name;
   Uuid id;
   LeaderEpoch leader_epoch;
-  bool awaits_settings = false;  ///< Taken over from Kafka, and not altered since.
+  bool awaits_settings = false;  ///< Taken over from Kafka, and not yet told what to keep.
   bool deleted = false;  ///< By a user, as against one whose creation was not seen to finish.
   TopicOverrides overrides;
   std::vector<PartitionRecord> partitions;
@@ -34,6 +35,10 @@ struct TopicRecord {
   [[nodiscard]] bool has(PartitionIndex index) const {
     return static_cast<size_t>(index.value) < partitions.size();
   }
+
+  /// Gives it the overrides that keep every record, until a change names one of them.
+  void await_settings();
+  Result<void> alter(const OverridesChange& change);
 
   [[nodiscard]] std::string encode() const;
   static Result<TopicRecord> decode(std::string_view value);

@@ -12,7 +12,6 @@ namespace millrace {
 namespace {
 
 constexpr std::string_view kLockFile = ".lock";
-constexpr std::string_view kIdentityFile = "meta.properties";
 constexpr std::string_view kMetadataFile = "millrace.metadata";
 
 Error unusable(const Error& cause) {
@@ -91,7 +90,7 @@ std::string DataDirectory::metadata_path() const {
 }
 
 bool DataDirectory::is_blank() const {
-  return partitions_.empty() && !has_file(kIdentityFile) && !has_file(kMetadataFile);
+  return !failure && partitions_.empty() && !has_file(kIdentityFile) && !has_file(kMetadataFile);
 }
 
 bool DataDirectory::has_journals() const {

@@ -11,6 +11,8 @@
 
 namespace millrace {
 
+constexpr std::string_view kIdentityFile = "meta.properties";
+
 /// Kafka leaves this after a clean stop, and skips its own recovery when it finds it.
 constexpr std::string_view kKafkaCleanStopFile = ".kafka_cleanshutdown";
 
@@ -41,7 +43,7 @@ class DataDirectory {
   [[nodiscard]] const Identity& identity() const { return identity_; }
   [[nodiscard]] const std::set<std::string>& partitions() const { return partitions_; }
   [[nodiscard]] bool has_file(std::string_view name) const { return files_.contains(name); }
-  [[nodiscard]] bool is_blank() const;
+  [[nodiscard]] bool is_blank() const;  ///< Known to hold nothing of Kafka's or ours.
   [[nodiscard]] bool has_journals() const;
 
   /// Takes the name of a folder that has been removed out of partitions().

@@ -12,6 +12,20 @@ constexpr std::string_view kDirectoriesKey = "/directories";
 constexpr NodeId kAnyNode{-1};
 constexpr NodeId kFirstNode{1};
 
+// A start removes Kafka's mark before it makes a journal. Our recovery points would have whatever
+// Kafka has added cut off.
+Result<void> check_unused_by_kafka(std::span<const DataDirectory> directories) {
+  for (const DataDirectory& directory : directories) {
+    if (directory.has_file(kKafkaCleanStopFile) && directory.has_journals()) {
+      return make_error(ErrorCode::kUnsupported,
+                        "{}: Kafka has used this since Millrace did; remove the millrace.* files "
+                        "from each of log.dirs to take it over afresh",
+                        directory.path());
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 Directories::Directories(ShardContext& shard, const Settings& settings)
@@ -26,6 +40,7 @@ Task<Result<void>> Directories::examine() {
     const auto examined = co_await all_[number].examine();
     MR_CO_TRY(judge(number, examined));
   }
+  MR_CO_TRY(check_unused_by_kafka(all_));
   MR_CO_TRY(settle_node_id());
   MR_CO_TRY(co_await read_copies());
   MR_CO_TRY(settle_cluster_id());
@@ -104,6 +119,12 @@ uint32_t Directories::find_online(Uuid id) const {
   const auto found = std::ranges::find(all_, id, &DataDirectory::id);
   return found == all_.end() || found->failure ? kNoDirectory
                                                : static_cast<uint32_t>(found - all_.begin());
+}
+
+// The id of one that cannot be read is not known, but its path is.
+bool Directories::is_listed_but_offline(Uuid id) const {
+  const auto found = std::ranges::find(all_, last_path(id), &DataDirectory::path);
+  return found != all_.end() && found->failure;
 }
 
 std::string Directories::last_path(Uuid id) const {

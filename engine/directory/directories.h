@@ -47,6 +47,7 @@ class Directories {
 
   /// kNoDirectory unless a directory with this id is online.
   [[nodiscard]] uint32_t find_online(Uuid id) const;
+  [[nodiscard]] bool is_listed_but_offline(Uuid id) const;
 
   /// Where the directory with this id was last seen.
   [[nodiscard]] std::string last_path(Uuid id) const;

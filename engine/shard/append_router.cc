@@ -18,27 +18,31 @@ bool is_open_on(const Shard& shard, const Append& item) {
   return item.partition.owner == shard.context().id && !item.error;
 }
 
-/// Null if every store that the items go to can take them.
-LogStore* store_short_of_memory(const Shard& shard, std::span<const Append> items) {
+bool is_open_in(const Shard& shard, uint32_t directory, const Append& item) {
+  return is_open_on(shard, item) && item.partition.directory == directory;
+}
+
+/// Null if the directory's store can take its items, or none is left for it.
+LogStore* store_short_of_memory(const Shard& shard, uint32_t directory,
+                                std::span<const Append> items) {
   for (const Append& item : items) {
-    const Partition* const partition =
-        is_open_on(shard, item) ? shard.find(item.partition) : nullptr;
-    if (partition != nullptr && partition->store().short_of_memory()) {
-      return &partition->store();
+    if (const Partition* const partition =
+            is_open_in(shard, directory, item) ? shard.find(item.partition) : nullptr) {
+      return partition->store().short_of_memory() ? &partition->store() : nullptr;
     }
   }
   return nullptr;
 }
 
-Task<> copy_in(Shard& shard, std::span<Append> items) {
-  const Semaphore::Permit turn = co_await shard.admission().acquire();
-  while (LogStore* const store = store_short_of_memory(shard, items)) {
+Task<> copy_to_store(Shard& shard, uint32_t directory, std::span<Append> items) {
+  const Semaphore::Permit turn = co_await shard.admission(directory).acquire();
+  while (LogStore* const store = store_short_of_memory(shard, directory, items)) {
     co_await store->memory();
   }
 
   const Timestamp now = shard.context().clock.wall_time();
   for (Append& item : items) {
-    if (!is_open_on(shard, item)) {
+    if (!is_open_in(shard, directory, item)) {
       continue;
     }
     if (const Partition* const partition = shard.find(item.partition)) {
@@ -47,7 +51,20 @@ Task<> copy_in(Shard& shard, std::span<Append> items) {
       item.error = shard.absence(item.partition);
     }
   }
-  shard.appended();
+  shard.appended(directory);
+}
+
+// A request joins the queues of all its stores at once, so that no later one overtakes it in any.
+// Items that are in no directory get their error from await_commits().
+Task<> copy_in(Shard& shard, std::span<Append> items) {
+  Gate copies(shard.context().scheduler);
+  for (uint32_t directory = 0; directory < shard.directory_count(); ++directory) {
+    const auto is_here = [&](const Append& item) { return is_open_in(shard, directory, item); };
+    if (std::ranges::any_of(items, is_here)) {
+      copies.spawn(copy_to_store(shard, directory, items));
+    }
+  }
+  co_await copies.drain();
 }
 
 Task<> await_commits(Shard& shard, std::span<Append> items) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "engine/api/catalog.h"
 #include "storage/log/log_state.h"
 
@@ -10,7 +12,8 @@ struct LogPlan {
   PartitionRef partition;
   LogSpec spec;
   LeaderEpoch epoch;
-  bool moved = false;  ///< From another directory, so that no recovery point here is its own.
+  Uuid recorded_directory;  ///< Not the one that it is in, if its folder has been moved.
+  std::optional<RecoveryPoint> point;
 };
 
 }  // namespace millrace

@@ -17,8 +17,11 @@ Shard::Shard(ShardContext& context, size_t directory_count, Catalog catalog)
       catalog_(std::move(catalog)),
       stores_(directory_count),
       checker_(context.scheduler, context.buffers),
-      admission_(context.scheduler, 1),
-      reports_(context.scheduler) {}
+      reports_(context.scheduler) {
+  while (admissions_.size() < directory_count) {
+    admissions_.emplace_back(context.scheduler, 1);
+  }
+}
 
 Error Shard::absence(PartitionRef partition) const {
   if (offline_.contains(partition.key)) {
@@ -27,21 +30,20 @@ Error Shard::absence(PartitionRef partition) const {
   return {ErrorCode::kNotFound, "the topic has been deleted"};
 }
 
-void Shard::appended() {
-  for (const Store& store : stores_) {
-    if (store.logs) {
-      store.logs->appended();
-    }
+void Shard::appended(uint32_t directory) {
+  if (LogStore* const logs = stores_[directory].logs.get()) {
+    logs->appended();
   }
 }
 
 Task<Result<void>> Shard::recover(uint32_t directory, StoreOptions options,
-                                  std::span<const LogPlan> plans,
-                                  const DirectoryRecovery& recovery) {
+                                  std::span<const LogPlan> plans, const DirectoryRecovery& recovery,
+                                  RecoveryPoints of_absent) {
   Store& store = stores_[directory];
   store.directory = options.directory;
   store.logs = std::make_unique<LogStore>(context_, std::move(options), recovery.generation());
-  MR_CO_TRY(co_await open_partitions(directory, plans, &recovery));
+  store.logs->keep_points(std::move(of_absent));
+  MR_CO_TRY(co_await open_partitions(directory, plans));
   co_return co_await store.logs->prepare(recovery.journal_prewritten(context_.id));
 }
 
@@ -96,12 +98,11 @@ Task<Result<void>> Shard::drop_store(Store& store) {
   co_return co_await logs->close();
 }
 
-Task<Result<void>> Shard::open_partitions(uint32_t directory, std::span<const LogPlan> plans,
-                                          const DirectoryRecovery* recovery) {
+Task<Result<void>> Shard::open_partitions(uint32_t directory, std::span<const LogPlan> plans) {
   FanOut opening(context_.scheduler);
   for (const LogPlan& plan : plans) {
     if (plan.partition.owner == context_.id && plan.partition.directory == directory) {
-      opening.spawn(open_partition(plan, recovery));
+      opening.spawn(open_partition(plan));
       co_await opening.below(kPartitionsOpenedAtOnce);
     }
   }
@@ -109,13 +110,9 @@ Task<Result<void>> Shard::open_partitions(uint32_t directory, std::span<const Lo
   co_return co_await context_.disk.sync_directory(stores_[directory].directory);
 }
 
-Task<Result<void>> Shard::open_partition(const LogPlan& plan, const DirectoryRecovery* recovery) {
+Task<Result<void>> Shard::open_partition(const LogPlan& plan) {
   LogStore& store = *stores_[plan.partition.directory].logs;
-  std::optional<RecoveryPoint> point;
-  if (recovery != nullptr && !plan.moved) {
-    point = recovery->point_of(plan.spec.id);
-  }
-  const auto log = co_await store.open_log(plan.spec, std::move(point));
+  const auto log = co_await store.open_log(plan.spec, plan.point);
   MR_CO_TRY(log);
   partitions_.emplace(plan.partition.key, Partition(store, **log, plan.epoch));
   co_return Result<void>{};

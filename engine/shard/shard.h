@@ -3,6 +3,7 @@
 #include <tsl/robin_map.h>
 #include <tsl/robin_set.h>
 
+#include <deque>
 #include <functional>
 #include <memory>
 #include <span>
@@ -33,8 +34,10 @@ class Shard {
   [[nodiscard]] const Catalog& catalog() const { return catalog_; }
   [[nodiscard]] BatchChecker& checker() { return checker_; }
 
-  /// Appends take this in turn while they wait for memory, which keeps them in order.
-  [[nodiscard]] Semaphore& admission() { return admission_; }
+  [[nodiscard]] size_t directory_count() const { return stores_.size(); }
+
+  /// Appends to one store take this in turn while they wait for memory, which keeps them in order.
+  [[nodiscard]] Semaphore& admission(uint32_t directory) { return admissions_[directory]; }
 
   /// Null if the partition is offline, or its topic has been deleted. Look again after every
   /// suspension.
@@ -47,11 +50,13 @@ class Shard {
   [[nodiscard]] Error absence(PartitionRef partition) const;
 
   /// To be called after a run of appends.
-  void appended();
+  void appended(uint32_t directory);
 
-  /// Recovers this shard's part of a directory, up to LogStore::prepare().
+  /// Recovers this shard's part of a directory, up to LogStore::prepare(). `of_absent` is for
+  /// LogStore::keep_points().
   Task<Result<void>> recover(uint32_t directory, StoreOptions options,
-                             std::span<const LogPlan> plans, const DirectoryRecovery& recovery);
+                             std::span<const LogPlan> plans, const DirectoryRecovery& recovery,
+                             RecoveryPoints of_absent);
 
   /// Starts the stores of the `online` directories, and drops the others.
   Task<Result<void>> start(std::span<const uint32_t> online, FailureReport report);
@@ -63,10 +68,8 @@ class Shard {
   Task<Result<void>> stop_reporting();
   Task<Result<void>> close();
 
-  /// Recovers or makes those of the logs that are this shard's and in this directory. `recovery` is
-  /// null for a new topic.
-  Task<Result<void>> open_partitions(uint32_t directory, std::span<const LogPlan> plans,
-                                     const DirectoryRecovery* recovery);
+  /// Recovers or makes those of the logs that are this shard's and in this directory.
+  Task<Result<void>> open_partitions(uint32_t directory, std::span<const LogPlan> plans);
 
   /// Puts the topics in the catalog, in place of their older selves, and their settings in force.
   Task<Result<void>> publish(const TopicList& topics);
@@ -86,14 +89,14 @@ class Shard {
     std::unique_ptr<LogStore> logs;  ///< Null if the start went on without the directory.
   };
 
-  Task<Result<void>> open_partition(const LogPlan& plan, const DirectoryRecovery* recovery);
+  Task<Result<void>> open_partition(const LogPlan& plan);
   Task<Result<void>> drop_store(Store& store);
 
   ShardContext& context_;
   Catalog catalog_;
   std::vector<Store> stores_;  ///< By directory.
   BatchChecker checker_;
-  Semaphore admission_;
+  std::deque<Semaphore> admissions_;  ///< By directory.
   Gate reports_;
   tsl::robin_map<uint64_t, Partition> partitions_;
   tsl::robin_set<uint64_t> offline_;  ///< The keys of our partitions that have no log.

@@ -21,12 +21,14 @@ class NodeRecovery {
         recoveries_(directories.all().size()) {}
 
   // Each step waits for all directories, since what one knows of a folder follows it to another.
-  Task<Result<void>> run() {
+  Task<Result<PartitionKeys>> run() {
     MR_CO_TRY(co_await in_each_directory(&NodeRecovery::label));
     MR_CO_TRY(co_await in_each_directory(&NodeRecovery::replay));
-    carry_log_starts();
+    const PartitionKeys held_back = hold_back_unreplayed();
+    give_points();
     MR_CO_TRY(co_await in_each_directory(&NodeRecovery::open_logs));
-    co_return co_await in_each_directory(&NodeRecovery::retire);
+    MR_CO_TRY(co_await in_each_directory(&NodeRecovery::retire));
+    co_return held_back;
   }
 
  private:
@@ -65,8 +67,10 @@ class NodeRecovery {
   Task<Result<void>> open_logs(uint32_t directory) {
     const DirectoryRecovery& recovery = *recoveries_[directory];
     const StoreOptions options = options_for(directory);
+    const RecoveryPoints of_absent = points_of_absent(directory);
     const auto recover = [&](ShardId id) {
-      return shards_[id.value]->recover(directory, options, plans_, recovery);
+      return shards_[id.value]->recover(directory, options, plans_, recovery,
+                                        id == ShardId{0} ? of_absent : RecoveryPoints{});
     };
     co_return co_await on_every_shard(contexts_, recover);
   }
@@ -75,16 +79,64 @@ class NodeRecovery {
     return recoveries_[directory]->retire(home().disk);
   }
 
-  /// So that moving a folder does not bring deleted records back.
-  void carry_log_starts() {
+  /// Drops the plans of folders that were moved off a directory whose journals may yet be replayed.
+  PartitionKeys hold_back_unreplayed() {
+    PartitionKeys held_back;
+    for (const LogPlan& plan : plans_) {
+      const Uuid former = plan.recorded_directory;
+      if (directories_[plan.partition.directory].failure ||
+          directories_.find_online(former) != kNoDirectory) {
+        continue;
+      }
+      if (directories_.is_listed_but_offline(former)) {
+        held_back.insert(plan.partition.key);
+        home().logger.error(
+            "{} is offline: it was moved from {}, whose journals may hold its latest records; "
+            "bring that back, or take it out of log.dirs to do without them",
+            plan.spec.directory, directories_.last_path(former));
+      } else {
+        home().logger.error(
+            "{} was moved from {}, which is not in log.dirs; unless the node had stopped cleanly, "
+            "acknowledged records that were only in the journals there are lost",
+            plan.spec.directory, directories_.last_path(former));
+      }
+    }
+    std::erase_if(plans_,
+                  [&](const LogPlan& plan) { return held_back.contains(plan.partition.key); });
+    return held_back;
+  }
+
+  /// A moved folder is held to the point that it left behind, since the move may not have finished.
+  void give_points() {
     for (LogPlan& plan : plans_) {
-      for (const std::optional<DirectoryRecovery>& recovery : recoveries_) {
-        const auto point = plan.moved && recovery ? recovery->point_of(plan.spec.id) : std::nullopt;
-        if (point) {
-          plan.spec.start_min = std::max(plan.spec.start_min, point->history.start);
+      const uint32_t recorded = directories_.find_online(plan.recorded_directory);
+      if (recorded != kNoDirectory) {
+        plan.point = recoveries_[recorded]->point_of(plan.spec.id);
+      }
+      if (plan.point && recorded != plan.partition.directory) {
+        plan.point->synced.complete = false;
+      }
+    }
+  }
+
+  /// Of the partitions that are recorded in the directory, and whose folders are missing or moved.
+  /// A move is recorded only after the old checkpoints have gone.
+  [[nodiscard]] RecoveryPoints points_of_absent(uint32_t directory) const {
+    RecoveryPoints points;
+    for (const auto& [record, topic] : topics_) {
+      for (PartitionIndex index{0}; record.has(index); ++index.value) {
+        if (record.partitions[index.value].directory != directories_[directory].id ||
+            topic->partitions[index.value].directory == directory) {
+          continue;
+        }
+        const ReplicaId id{.topic = record.id, .partition = index};
+        if (std::optional<RecoveryPoint> point = recoveries_[directory]->point_of(id)) {
+          point->synced.complete = false;
+          points.emplace(id, std::move(*point));
         }
       }
     }
+    return points;
   }
 
   /// The partitions that are recorded in the directory, wherever they are now. Its journals may
@@ -123,9 +175,9 @@ class NodeRecovery {
 
 }  // namespace
 
-Task<Result<void>> recover_directories(Shards contexts, EngineShards shards,
-                                       Directories& directories, const Settings& settings,
-                                       std::span<const PlacedTopic> topics) {
+Task<Result<PartitionKeys>> recover_directories(Shards contexts, EngineShards shards,
+                                                Directories& directories, const Settings& settings,
+                                                std::span<const PlacedTopic> topics) {
   NodeRecovery recovery(contexts, shards, directories, settings, topics);
   co_return co_await recovery.run();
 }

@@ -10,8 +10,10 @@ namespace millrace {
 /// Recovers the online directories, side by side and on all shards, until their stores are ready to
 /// start. One that cannot be recovered goes offline; it is an error if none is left. Awaited on
 /// shard 0.
-Task<Result<void>> recover_directories(Shards contexts, EngineShards shards,
-                                       Directories& directories, const Settings& settings,
-                                       std::span<const PlacedTopic> topics);
+///
+/// Yields the partitions that it has held back: moved off a directory that is listed but offline.
+Task<Result<PartitionKeys>> recover_directories(Shards contexts, EngineShards shards,
+                                                Directories& directories, const Settings& settings,
+                                                std::span<const PlacedTopic> topics);
 
 }  // namespace millrace

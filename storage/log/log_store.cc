@@ -141,6 +141,9 @@ Task<Result<void>> LogStore::save_checkpoint(bool clean) {
   for (const auto& [id, log] : logs_.logs) {
     encoder.add(id, log->state().point);
   }
+  for (const auto& [id, point] : kept_points_) {
+    encoder.add(id, point);
+  }
   const CheckpointName name{.generation = generation_, .number = context_.shard.id.value};
   const std::string path = name.path(context_.options.directory);
   std::string contents = std::move(encoder).finish();

@@ -27,6 +27,9 @@ class LogStore {
   /// means that the directory itself is in trouble. The caller syncs the directory afterwards.
   Task<Result<Log*>> open_log(LogSpec spec, std::optional<RecoveryPoint> point);
 
+  /// Has every checkpoint hold these too: the points of logs that belong here but are not open.
+  void keep_points(RecoveryPoints points) { kept_points_ = std::move(points); }
+
   /// Abandons whatever is not committed, and waits for the log's users. Its files stay.
   Task<> drop_log(Log& log);
 
@@ -74,6 +77,7 @@ class LogStore {
   GroupCommit group_commit_;
   Checkpointer checkpointer_;
   LogSet logs_;
+  RecoveryPoints kept_points_;
   Retention retention_;
   Compactor compactor_;
   Scrubber scrubber_;

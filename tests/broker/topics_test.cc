@@ -65,6 +65,11 @@ class Topics : public BrokerTest {
   std::deque<std::string> names_;
 };
 
+TEST_F(Topics, KafkasOwnAreInternal) {
+  EXPECT_TRUE(describe({.name = "__consumer_offsets"}, true).is_internal);
+  EXPECT_FALSE(describe({.name = "__mine"}, true).is_internal);
+}
+
 TEST_F(Topics, AnEmptyListMeansAllInVersion0AndNoneAfter) {
   EXPECT_EQ(client().ask(MetadataRequest{}, 0).topics.size(), 1);
   EXPECT_EQ(client().ask(MetadataRequest{}, 1).topics.size(), 0);

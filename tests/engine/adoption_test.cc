@@ -146,6 +146,96 @@ TEST_F(KafkaData, ATopicKeepsEveryRecordAndIsNamedAtEachStartUntilItIsAltered) {
   start_and_expect(IsEmpty());
 }
 
+TEST_F(KafkaData, OnlyAChangeThatNamesWhatToKeepEndsATopicsProtection) {
+  ASSERT_THAT(node.settings.set("log.retention.ms", "1000"), IsOk());
+  const auto replace_all = [&](std::string_view topic, const TopicOverrides& values) {
+    OverridesChange change{.names = {values.begin()->first}};
+    change.apply = [&](TopicOverrides& overrides) {
+      overrides = values;
+      return Result<void>{};
+    };
+    return node.run(0, node.front().port.alter_topic(node.topic(topic)->id, change, false));
+  };
+  ASSERT_THAT(node.start(), IsOk());
+  ASSERT_THAT(replace_all("t", {{"max.message.bytes", "5000"}}), IsOk());
+  ASSERT_THAT(node.alter_topic(node.topic("old")->id, {{"segment.ms", "5000"}}), IsOk());
+  ASSERT_THAT(node.stop(), IsOk());
+  ASSERT_THAT(node.start(), IsOk());
+  EXPECT_THAT(node.runtime().complaints(), ElementsAre(HasSubstr(": old, t;")));
+  EXPECT_EQ(node.topic("t")->settings.number(Setting::kMessageMaxBytes), 5000);
+  EXPECT_EQ(node.topic("t")->settings.number(Setting::kRetentionMs), -1);
+
+  ASSERT_THAT(replace_all("t", {{"cleanup.policy", "compact"}}), IsOk());
+  ASSERT_THAT(node.alter_topic(node.topic("old")->id, {{"retention.ms", "7"}}), IsOk());
+  ASSERT_THAT(node.stop(), IsOk());
+  ASSERT_THAT(node.start(), IsOk());
+  EXPECT_THAT(node.runtime().complaints(), IsEmpty());
+  EXPECT_EQ(node.topic("t")->overrides, (TopicOverrides{{"cleanup.policy", "compact"}}));
+  EXPECT_TRUE(node.topic("old")->settings.deletes());
+  EXPECT_EQ(node.topic("old")->settings.number(Setting::kRetentionMs), 7);
+}
+
+TEST_F(KafkaData, AfterAReturnToKafkaItIsRefusedUntilItCanBeTakenOverAfresh) {
+  ASSERT_THAT(node.start(), IsOk());
+  const std::string ours = batch();
+  ASSERT_THAT(node.append({node.topic("t"), 0, ours}), IsOk());
+  ASSERT_THAT(node.stop(), IsOk());
+  write("/a/t-0", ours, LeaderEpoch{5});
+  write("/a/t-0", batch(), LeaderEpoch{7});
+  node.files.put("/a/.kafka_cleanshutdown", "");
+  node.files.put("/b/.kafka_cleanshutdown", "");
+
+  for (const std::string root : {"/a", "/b"}) {
+    EXPECT_THAT(refusal(), AllOf(HasSubstr(root + ": Kafka has used"), HasSubstr("millrace.*")));
+    for (const std::string& name : node.files.list(root)) {
+      if (name.starts_with("millrace.")) {
+        node.files.remove(fmt::format("{}/{}", root, name));
+      }
+    }
+  }
+  ASSERT_THAT(node.start(), IsOk());
+  expect_served(node);
+}
+
+TEST_F(KafkaData, ABadChecksumOrEpochInALastSegmentIsRefusedAndNotCut) {
+  write("/a/t-0", batch());
+  node.files.flip_bit(segment_in("/a/t-0"), 100);
+  write("/b/t-1", batch(), LeaderEpoch{4});
+  EXPECT_THAT(refusal(), HasSubstr("broken batch in t-0, t-1:"));
+}
+
+TEST_F(KafkaData, TheEpochGoesOnFromTheLastThatKafkaLedThoughNothingWasWrittenInIt) {
+  node.files.put("/a/t-0/leader-epoch-checkpoint", "0\r\n2\r\n2 0\r\n40 3\r\n");
+  node.files.put("/b/old-0/leader-epoch-checkpoint", "");
+  ASSERT_THAT(node.start(), IsOk());
+  EXPECT_EQ(node.topic("t")->leader_epoch, LeaderEpoch{41});
+  EXPECT_EQ(node.topic("old")->leader_epoch, LeaderEpoch{2});
+}
+
+TEST_F(KafkaData, ABlankDirectoryBesideItIsTakenForADriveThatIsNotMounted) {
+  ASSERT_THAT(node.settings.set("log.dirs", "/a,/b,/c"), IsOk());
+  EXPECT_THAT(refusal(), HasSubstr("Nothing of Kafka's in /c:"));
+  EXPECT_FALSE(node.files.exists("/c"));
+}
+
+TEST(FirstStart, ADirectoryThatCannotBeListedIsNotTakenForBlank) {
+  TestNode node(1, {{"log.dirs", "/a,/b"}});
+  node.files.fail_when([](const sim::Operation& operation) { return operation.path == "/b"; });
+  EXPECT_THAT(node.start(), FailsWith(ErrorCode::kIo, "/b"));
+  EXPECT_FALSE(node.files.exists("/a"));
+}
+
+TEST(FirstStart, OnlyASegmentMakesAFolderKafkas) {
+  TestNode node(1, {});
+  node.files.put("/data/backup-2024/notes.txt", "mine");
+  node.files.put("/data/backup-2024/00000000000000000000.log", "");
+  EXPECT_THAT(node.start(), FailsWith(ErrorCode::kUnsupported, "Kafka's data"));
+  node.files.remove("/data/backup-2024/00000000000000000000.log");
+  ASSERT_THAT(node.start(), IsOk());
+  EXPECT_THAT(node.front().port.catalog().topics, IsEmpty());
+  EXPECT_THAT(node.files.list("/data/backup-2024"), ElementsAre("notes.txt"));
+}
+
 TEST_F(KafkaData, CommittedTransactionsAndReservedSpaceAreNoObstacle) {
   write("/a/t-0", transactional(1));
   write("/a/t-0", transaction_marker({2}, false));  // Of a transaction without records here.

@@ -266,6 +266,126 @@ TEST_F(SeveralDirectories, AMoveBringsNoDeletedRecordBackThoughItsStartCrashes) 
   }
 }
 
+TEST_F(SeveralDirectories, AFolderMovedOffAFailedDriveWaitsForItsJournal) {
+  node->crash(sim::Crash::kPowerCut);
+  node->move("/a/t-0", "/b/t-0");
+  break_drive("/a");
+  for (int life = 0; life < 2; ++life) {
+    start_again();
+    EXPECT_THAT(complaints(), Contains(HasSubstr("/b/t-0 is offline: it was moved from /a")));
+    expect_offline({0, 2});
+    stop();
+  }
+  node->files.fail_when({});
+  start_again();
+  EXPECT_TRUE(holds_everything());
+}
+
+TEST_F(SeveralDirectories, AFolderMovedOffAnUnlistedDriveOpensWithWordOfWhatMayBeLost) {
+  stop();
+  node->move("/a/t-0", "/b/t-0");
+  start_on("/b");
+  EXPECT_THAT(complaints(),
+              Contains(AllOf(HasSubstr("/b/t-0 was moved from /a"), HasSubstr("are lost"))));
+  expect_offline({2});
+}
+
+TEST_F(SeveralDirectories, AMoveThatDidNotFinishDoesNotPassForWhole) {
+  stop();
+  node->move("/a/t-0", "/b/t-0");
+  const std::string segment = "/b/t-0/00000000000000000000.log";
+  const std::string whole = node->files.read(segment);
+  node->files.resize(segment, 0);
+  for (int life = 0; life < 2; ++life) {
+    start_again();
+    EXPECT_THAT(complaints(), ElementsAre(HasSubstr("were synced")));
+    expect_offline({0});
+    stop();
+  }
+  node->files.put(segment, whole);
+  start_again();
+  EXPECT_TRUE(holds_everything());
+}
+
+TEST_F(SeveralDirectories, StartsWithoutAFolderKeepItsRecoveryPoint) {
+  stop();
+  node->move("/a/t-0", "/away");
+  start_again();
+  crash_and_restart(sim::Crash::kPowerCut, 1);
+  stop();
+  node->move("/away", "/a/t-0");
+  node->files.resize("/a/t-0/00000000000000000000.log", 0);
+  start_again();
+  EXPECT_THAT(complaints(), ElementsAre(HasSubstr("were synced")));
+  expect_offline({0});
+}
+
+TEST_F(SeveralDirectories, AFullOneHoldsUpNeitherTheMetadataNorANewDrive) {
+  node->world.run_for(1s);
+  node->files.fail_when(
+      [](const sim::Operation& operation) {
+        return operation.kind == sim::Operation::Kind::kAllocate &&
+               operation.path.starts_with("/a");
+      },
+      ErrorCode::kNoSpace);
+  const ProducerId first = new_producer_id();
+  node->crash(sim::Crash::kPowerCut);
+  start_on("/a,/b,/c");
+  EXPECT_GT(new_producer_id(), first);
+  append({}, 1);
+  stop();
+  node->files.fail_when({});
+  start_again();
+  EXPECT_TRUE(holds_everything());
+  EXPECT_EQ(node->files.read("/a/millrace.metadata"), node->files.read("/c/millrace.metadata"));
+}
+
+TEST_F(SeveralDirectories, TheLastCopyOfTheMetadataTakesItsDirectoryOfflineToo) {
+  node->files.fail_when([](const sim::Operation& operation) {
+    return operation.path.find("millrace.metadata") != std::string_view::npos;
+  });
+  EXPECT_THAT(node->run(0, node->front().port.new_producer_id()), FailsWith(ErrorCode::kIo));
+  node->world.run_for(1s);
+  EXPECT_THAT(node->append({topic, 0, batch()}), FailsWith(ErrorCode::kIo));
+  EXPECT_THAT(node->append({topic, 1, batch()}), FailsWith(ErrorCode::kIo));
+}
+
+TEST_F(SeveralDirectories, AppendsToOneDoNotQueueBehindThoseThatWaitForAnother) {
+  stop();
+  require_success(node->start({.shard_count = 1, .shard_memory_bytes = 2 * kMiB}));
+  topic = node->topic("t");
+  constexpr size_t kRequests = 40;
+  std::vector<std::vector<Write>> requests(kRequests);
+  for (std::vector<Write>& writes : requests) {
+    writes = {{topic, 0, batch({.value_bytes = kLarge})}, {topic, 1, batch()}};
+  }
+  requests.push_back({{topic, 1, batch()}});
+  for (const std::vector<Write>& writes : requests) {
+    for (const Write& write : writes) {
+      expect_next(write.partition, write.batch);
+    }
+  }
+
+  // It says how far /a had got when the last request, which is for /b alone, was answered.
+  const auto send = [](const Front& front, std::vector<std::vector<Write>> all) -> Task<Offset> {
+    const PartitionRef crowded = all.front().front().topic->partitions[0];
+    std::vector<std::unique_ptr<Appends>> sent;
+    for (const std::vector<Write>& writes : all) {
+      auto appends = co_await front.submit(writes);
+      sent.push_back(std::move(appends));
+    }
+    co_await sent.back()->finished();
+    const OffsetQuery end;
+    const auto reached = co_await front.port.find_offset(crowded, end);
+    for (const std::unique_ptr<Appends>& appends : sent) {
+      co_await appends->finished();
+    }
+    co_return reached.value().offset;
+  };
+  EXPECT_LT(node->run(0, send(node->front(), requests)), Offset{kRequests / 2});
+  EXPECT_TRUE(holds_everything());
+}
+
 TEST_F(SeveralDirectories, AFolderInTwoStopsTheStart) {
   stop();
   node->files.put("/b/t-0/partition.metadata", node->files.read("/a/t-0/partition.metadata"));
@@ -363,6 +483,20 @@ TEST_F(SeveralDirectories, OneThatIsLockedOrSomebodyElsesStopsTheStart) {
     EXPECT_THAT(node->start(), FailsWith(ErrorCode::kConflict, cause));
     EXPECT_THAT(node->files.list("/c"), ElementsAre("meta.properties"));
   }
+}
+
+using NodeSettings = EngineFixture;
+
+TEST_F(NodeSettings, OneThatContradictsAStoredTopicNamesItAndStopsNothing) {
+  start();
+  append();
+  ASSERT_THAT(node->alter_topic(topic->id, {{"max.compaction.lag.ms", "1000"}}), IsOk());
+  ASSERT_THAT(node->settings.set("log.cleaner.min.compaction.lag.ms", "5000"), IsOk());
+  restart();
+  EXPECT_THAT(node->runtime().complaints(), ElementsAre(HasSubstr("topic t: max.compaction.lag")));
+  EXPECT_EQ(topic->settings.number(Setting::kMaxCompactionLagMs), 5000);
+  EXPECT_TRUE(holds_everything());
+  EXPECT_THAT(node->alter_topic(topic->id, {{"max.compaction.lag.ms", "9000"}}), IsOk());
 }
 
 using FullDisk = EngineFixture;

@@ -176,7 +176,11 @@ Result<TopicPointer> TestNode::create_topic(TopicSpec spec, size_t shard) {
 }
 
 Result<void> TestNode::alter_topic(Uuid id, const TopicOverrides& values, bool dry_run) {
-  const auto change = [&](TopicOverrides& overrides) {
+  OverridesChange change;
+  for (const auto& [name, value] : values) {
+    change.names.insert(name);
+  }
+  change.apply = [&](TopicOverrides& overrides) {
     for (const auto& [name, value] : values) {
       overrides[name] = value;
     }

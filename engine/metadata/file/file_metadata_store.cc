@@ -10,8 +10,6 @@
 namespace millrace {
 namespace {
 
-constexpr std::string_view kPendingSuffix = ".tmp";
-
 std::vector<std::string> keys_that_differ(const MetadataImage& one, const MetadataImage& other) {
   std::set<std::string> keys;
   for (const auto& [here, there] : {std::pair(&one, &other), std::pair(&other, &one)}) {
@@ -71,7 +69,10 @@ Task<Result<void>> FileMetadataStore::use(const MetadataCopy& copy) {
   const auto permit = co_await committing_.acquire();
   if (copy.image.last_commit() != image_.last_commit()) {
     std::string file = image_.encode();
-    MR_CO_TRY(co_await replace_file(disk_, copy.path, std::move(file)));
+    const auto replaced = co_await replace_file(disk_, copy.path, std::move(file));
+    if (!replaced && replaced.error().code != ErrorCode::kNoSpace) {
+      co_return replaced;
+    }
   }
   paths_.push_back(copy.path);
   co_return Result<void>{};
@@ -121,43 +122,35 @@ Task<Result<void>> FileMetadataStore::commit(std::vector<MetadataChange> changes
   co_return Result<void>{};
 }
 
-// No copy is replaced until all have found room, so that a full drive leaves none of them behind.
-// Both loops go over a snapshot, since copies are lost and abandoned meanwhile.
+// A copy without room is left as it is, and the next commit that finds room brings it up to date.
+// The loop goes over a snapshot, since copies are lost and abandoned meanwhile.
 Task<Result<void>> FileMetadataStore::replace_copies(const std::string& file) {
-  std::vector<std::string> paths = paths_;
+  bool any_replaced = false;
+  std::optional<Error> no_room;
+  std::optional<Error> broken;
+  const std::vector<std::string> paths = paths_;
   for (const std::string& path : paths) {
-    const std::string pending = path + std::string(kPendingSuffix);
-    const auto written = co_await write_file(disk_, pending, file);
-    if (!written) {
-      MR_CO_TRY(written.error().code == ErrorCode::kNoSpace ? written
-                                                            : lose(path, written.error()));
+    if (std::ranges::find(paths_, path) == paths_.end()) {
+      continue;
     }
-  }
-  paths = paths_;
-  for (const std::string& path : paths) {
-    const std::string pending = path + std::string(kPendingSuffix);
-    const std::string directory = parent_of(path);
-    auto replaced = co_await disk_.rename(pending, path);
+    const auto replaced = co_await replace_file(disk_, path, file);
     if (replaced) {
-      replaced = co_await disk_.sync_directory(directory);
+      any_replaced = true;
+    } else if (replaced.error().code == ErrorCode::kNoSpace) {
+      no_room = replaced.error();
+    } else {
+      broken = Error{ErrorCode::kIo, replaced.error().message};
+      abandon(path);
+      if (on_copy_lost) {
+        on_copy_lost(path, replaced.error());
+      }
     }
-    if (!replaced) {
-      MR_CO_TRY(lose(path, replaced.error()));
-    }
   }
-  co_return Result<void>{};
-}
-
-Result<void> FileMetadataStore::lose(const std::string& path, const Error& cause) {
-  if (paths_.size() == 1 && paths_.front() == path) {
-    failure_ = Error{ErrorCode::kIo, cause.message};
-    return *failure_;
+  if (any_replaced) {
+    co_return Result<void>{};
   }
-  std::erase(paths_, path);
-  if (on_copy_lost) {
-    on_copy_lost(path, cause);
-  }
-  return {};
+  failure_ = broken;
+  co_return broken ? *broken : *no_room;
 }
 
 }  // namespace millrace

@@ -25,7 +25,7 @@ struct MetadataCopy {
 
 /// The store of a node that stands alone: a file of up to kSmallFileBytesMax, which every commit
 /// replaces, with a copy on each drive. Readers see a commit only once it is durable in every copy
-/// that is still in use. A copy whose write fails is not used again.
+/// that is still in use and has room. A copy whose write fails is not used again.
 class FileMetadataStore final : public MetadataStore {
  public:
   /// Starts from the newest of `copies`, and writes to none of them until use(). kConflict if
@@ -33,7 +33,8 @@ class FileMetadataStore final : public MetadataStore {
   static Result<std::unique_ptr<FileMetadataStore>> open(ShardContext& shard,
                                                          std::span<const MetadataCopy> copies);
 
-  /// Brings the copy up to date, and has commits keep it so. Its directory must exist.
+  /// Brings the copy up to date if there is room, and has commits keep it so. Its directory must
+  /// exist.
   Task<Result<void>> use(const MetadataCopy& copy);
 
   /// Stops writing to a copy, unless it is the last.
@@ -45,18 +46,18 @@ class FileMetadataStore final : public MetadataStore {
   Task<Result<std::vector<MetadataEntry>>> list(std::string parent) override;
 
   /// Expectations are checked against the state that the changes before them have left.
-  /// kTooLarge, with no change made, if the file would pass its limit. Once the last copy has
-  /// failed, so does every commit, since the file may hold either state.
+  /// kTooLarge, with no change made, if the file would pass its limit. kNoSpace, likewise, if no
+  /// copy has room. Once a copy has failed and no other has taken that commit, every commit fails,
+  /// since the file may hold either state.
   Task<Result<void>> commit(std::vector<MetadataChange> changes) override;
 
-  /// Called when a copy has failed, and commits go on without it.
+  /// Called when a copy has failed, also if it was the last.
   std::function<void(const std::string& path, const Error& cause)> on_copy_lost;
 
  private:
   FileMetadataStore(ShardContext& shard, MetadataImage image);
 
   Task<Result<void>> replace_copies(const std::string& file);
-  Result<void> lose(const std::string& path, const Error& cause);
 
   Disk& disk_;
   uint64_t stamp_;

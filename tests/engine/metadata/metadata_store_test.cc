@@ -230,15 +230,21 @@ TEST_F(MetadataFile, AFailedWriteIsFinalAndIsNeverRead) {
   }
 }
 
-TEST_F(MetadataFile, AFullDriveChangesNoCopyAndIsNotFinal) {
+TEST_F(MetadataFile, AFullDriveIsPassedOverAndIsNotFinalEvenIfAllAreFull) {
   store = open_copies(simulation, {kPath, "/second"}).value();
+  const auto fill = [&](std::string_view prefix) {
+    simulation.files.fail_when(
+        [prefix](const sim::Operation& operation) {
+          return operation.kind == sim::Operation::Kind::kAllocate &&
+                 operation.path.starts_with(prefix);
+        },
+        ErrorCode::kNoSpace);
+  };
+  fill("/second");
   ASSERT_THAT(commit_version(0), IsOk());
-  simulation.files.fail_when(
-      [](const sim::Operation& operation) {
-        return operation.kind == sim::Operation::Kind::kAllocate &&
-               operation.path.starts_with("/second");
-      },
-      ErrorCode::kNoSpace);
+  EXPECT_THAT(open_copies(simulation, {kPath, "/second"}), IsOk());
+  EXPECT_FALSE(simulation.files.exists("/second"));
+  fill("/");
   EXPECT_THAT(commit_version(1), FailsWith(ErrorCode::kNoSpace));
   EXPECT_EQ(version_after(simulation.files, sim::Crash::kProcessKilled, 1), 0);
   simulation.files.fail_when({});

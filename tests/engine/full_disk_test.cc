@@ -89,6 +89,7 @@ TEST_F(LackOfSpace, AFullNodeStartsAndServesReaders) {
   fill_from_outside();
   crash_and_restart();
   expect_all_acknowledged();
+  let_upkeep_run();  // Until the ballast is back, its room is free.
   EXPECT_THAT(try_send({record("k")}), FailsWith(ErrorCode::kNoSpace));
   restart();
   expect_all_acknowledged();

@@ -32,6 +32,7 @@ storage_dep = declare_dependency(
     'recovery/segment_recovery.cc',
     'retention/retention.cc',
     'segment/batch_scanner.cc',
+    'segment/doomed_file.cc',
     'segment/file_cache.cc',
     'segment/forward_reader.cc',
     'segment/index_audit.cc',

@@ -49,6 +49,9 @@ class File {
   /// A position, `from` or later, after which the file holds only zeros. It reads no data.
   virtual Task<Result<uint64_t>> data_end(uint64_t from) = 0;
 
+  /// Whether nothing else leads to the file: no name, and no other descriptor in any process.
+  virtual Task<bool> is_abandoned() = 0;
+
   /// Starts to bring the range into the page cache, and returns at once.
   virtual void read_ahead(uint64_t position, uint32_t length) = 0;
 

@@ -46,6 +46,7 @@ class PatchedFile final : public File {
 
   Task<Result<uint64_t>> size() override { co_return size_; }
   Task<Result<Timestamp>> modified() override { co_return refusal(); }
+  Task<bool> is_abandoned() override { co_return false; }
   void read_ahead(uint64_t, uint32_t) override {}
   Task<Result<void>> write_at(uint64_t, std::span<const Bytes>, Sync) override {
     co_return refusal();

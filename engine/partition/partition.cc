@@ -8,15 +8,14 @@ bool must_try_again(const auto& outcome) {
 }
 
 Task<Result<TimedOffset>> search_by_time(Log& log, OffsetQuery query, BatchChecker& checker) {
-  const LogPoint limit = log.committed();
-  const Offset start = log.start();
+  LogPoint limit = log.committed();
   if (query.kind == OffsetQuery::Kind::kLatestTime) {
     const auto latest = co_await log.reader().latest_time(limit);
     MR_CO_TRY(latest);
     query.time = *latest;
   }
   // The records that gave a batch its time may have been deleted since.
-  for (Offset from = start; from < limit.offset;) {
+  for (Offset from = log.start(); from < limit.offset; limit = log.committed()) {
     const auto batch = co_await log.reader().batch_reaching(query.time, from, limit);
     MR_CO_TRY(batch);
     if (batch->empty()) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "storage/segment/doomed_file.h"
 #include "storage/segment/segment_files.h"
 
 namespace millrace {
@@ -12,6 +13,7 @@ constexpr uint64_t kDraftWriteBytes = 128 * kKiB;
 // Small syncs along the way, instead of a long one that a producer's write could queue behind.
 constexpr uint64_t kDraftSyncBytes = 4 * kMiB;
 
+constexpr size_t kDoomedFilesMax = 8;
 constexpr size_t kKeyMapShareOfMemory = 8;
 
 }  // namespace
@@ -56,7 +58,7 @@ Task<Result<void>> CompactionRound::run(std::span<const SealedSegment> segments)
       MR_CO_TRY(co_await settle_drafts(shard_.disk, log_.spec.directory));
       co_return written;
     }
-    MR_CO_TRY(co_await swap(group.front().base, group.back().end));
+    MR_CO_TRY(co_await replace(group));
     segments = segments.subspan(group.size());
   }
   history.cleaned_end = std::max(history.cleaned_end, mapped_end_);
@@ -152,10 +154,31 @@ Task<Result<void>> CompactionRound::copy_batch(Bytes batch, BatchFilter& filter,
     draft.append(*kept, log_.spec.options, kNoTimestamp);
   }
   while (file.size() >= file.written() + kDraftWriteBytes) {
+    // A draft must not get producers refused. If they are already, it may be what makes room.
+    if (const Space& space = log_.context.space; space.is_tight() && !space.shortage()) {
+      co_return make_error(ErrorCode::kNoSpace, "there is no room for {}", file.path());
+    }
     const uint64_t end = file.written() + kDraftWriteBytes;
     const Sync sync = end % kDraftSyncBytes == 0 ? Sync::kYes : Sync::kNo;
     MR_CO_TRY(co_await file.write(end, sync, log_.spec.options.segment_bytes));
     MR_CO_TRY(co_await pacer_.pace(kDraftWriteBytes));
+  }
+  co_return Result<void>{};
+}
+
+Task<Result<void>> CompactionRound::replace(std::span<const SealedSegment> group) {
+  std::vector<DoomedFile> doomed;
+  for (size_t index = 0; index < group.size() && doomed.size() < kDoomedFilesMax; ++index) {
+    const std::string path = segment_path(log_.spec.directory, group[index].base, kLogSuffix);
+    std::optional<DoomedFile> file = co_await DoomedFile::hold(shard_, path);
+    if (file) {
+      doomed.push_back(std::move(*file));
+    }
+  }
+  MR_CO_TRY(co_await swap(group.front().base, group.back().end));
+  const std::function<bool()> hurried = [this] { return log_.is_hurried(); };
+  for (DoomedFile& file : doomed) {
+    co_await file.shred(hurried);
   }
   co_return Result<void>{};
 }

@@ -30,6 +30,7 @@ class CompactionRound {
 
   Task<Result<void>> write_draft(std::span<const SealedSegment> group, BatchFilter& filter);
   Task<Result<void>> copy_batch(Bytes batch, BatchFilter& filter, Segment& draft);
+  Task<Result<void>> replace(std::span<const SealedSegment> group);
   Task<Result<void>> swap(Offset base, Offset end);
 
   LogState& log_;

@@ -20,7 +20,8 @@ Task<Result<SealedSegment>> survey_segment(LogState& log, Offset base) {
   const CompactionRules rules = log.spec.options.compaction;
   const bool dirty = facts.end > log.point.history.cleaned_end;
   if (dirty && rules.lag_min_ms > 0) {
-    const auto latest = co_await segment.latest_time();
+    const Timestamp now = log.context.shard.clock.wall_time();
+    const auto latest = co_await segment.age_counts_from(now);
     MR_CO_TRY(latest);
     facts.latest_time = *latest;
   }

@@ -39,7 +39,7 @@ class Log {
   }
 
   [[nodiscard]] const LogOptions& options() const { return state_->spec.options; }
-  void set_options(const LogOptions& options) { state_->spec.options = options; }
+  void set_options(const LogOptions& options) { writer_.set_options(options); }
 
   [[nodiscard]] LogReader& reader() { return reader_; }
 

@@ -51,6 +51,9 @@ struct LogState {
   /// Whether background work is to leave the log alone.
   [[nodiscard]] bool is_stopped() const { return failure || damage || closing; }
 
+  /// Whether freeing space must not take its time.
+  [[nodiscard]] bool is_hurried() const { return is_stopped() || context.space.shortage(); }
+
   /// Wakes all who wait for `committed` to move or for the log to stop.
   void notify() {
     changed.notify();

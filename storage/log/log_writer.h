@@ -24,6 +24,11 @@ class LogWriter : public ListHook<Backlog::Unsubmitted>,
   /// Stamps `batch`, which has passed every check, and copies it to the tail.
   void append(MutableBytes batch, LeaderEpoch epoch, Timestamp now);
 
+  void set_options(const LogOptions& options) {
+    log_.spec.options = options;
+    route();
+  }
+
   /// Seals the active segment, which must not be empty, and starts another.
   void roll_now();
   [[nodiscard]] bool rolling() const { return !boundaries_.empty(); }

@@ -1,6 +1,7 @@
 #include "storage/log/segment_list.h"
 
 #include <algorithm>
+#include <span>
 
 namespace millrace {
 
@@ -40,12 +41,14 @@ bool SegmentList::is_current(const Segment& segment) const {
   return place < slots_.size() && slots_[place].segment.get() == &segment;
 }
 
-size_t SegmentList::drop_before(Offset base) {
+std::vector<Offset> SegmentList::drop_before(Offset base) {
   const size_t count = place_of(base);
   MR_ASSERT(count < slots_.size());
+  std::vector<Offset> bases(count);
+  std::ranges::transform(std::span(slots_).first(count), bases.begin(), &Slot::base);
   slots_.erase(slots_.begin(), slots_.begin() + static_cast<ptrdiff_t>(count));
   ++layout_;
-  return count;
+  return bases;
 }
 
 void SegmentList::begin_replacing(Offset base, Offset end) {

@@ -46,8 +46,8 @@ class SegmentList {
 
   [[nodiscard]] uint64_t layout() const { return layout_; }
 
-  /// Forgets the segments before `base`, and yields how many they were.
-  size_t drop_before(Offset base);
+  /// Forgets the segments before `base`, and yields their bases.
+  std::vector<Offset> drop_before(Offset base);
 
   /// Between these two calls the files of the sealed segments in [base, end) become those of one.
   void begin_replacing(Offset base, Offset end);

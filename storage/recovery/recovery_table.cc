@@ -29,7 +29,7 @@ TailVerdict judge_tail(const SegmentScan& scan) {
     return kShortOfDurable;
   }
   const bool ends_there = scan.intact_end.position == scan.file_size;
-  if (!scan.next_segment) {
+  if (scan.next_segment.value_or(scan.log_start) <= scan.log_start) {  // The last, or all deleted.
     return ends_there ? kWhole : kCut;
   }
   return ends_there && scan.order.may_follow(scan.intact_end.offset, *scan.next_segment)

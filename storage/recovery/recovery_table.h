@@ -28,6 +28,7 @@ struct SegmentScan {
   uint64_t durable_size = 0;  ///< By the recovery point and the journal's marks.
   std::optional<Offset> next_segment;
   BatchOrder order;
+  Offset log_start;
 };
 
 enum class TailVerdict {

@@ -77,7 +77,9 @@ Task<> Scrubber::follow_suspicions() {
     const auto suspects = std::exchange(backlog_.suspects, {});
     for (const auto& suspect : suspects) {
       Log* const log = logs_.find(suspect.first);
-      if (log != nullptr && suspect.second <= log->state().point.synced.segment) {
+      if (log != nullptr && (log->state().in_upkeep || log->writer().rolling())) {
+        backlog_.suspects.insert(suspect);  // Nothing could be mended yet.
+      } else if (log != nullptr && suspect.second <= log->state().point.synced.segment) {
         const Gate::Hold hold = log->hold();
         Pacer unlimited(log->state(), 0);
         co_await scrub_segment(*log, suspect.second, unlimited);

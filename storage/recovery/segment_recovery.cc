@@ -88,7 +88,8 @@ Task<Result<std::shared_ptr<Segment>>> recover_segment(LogState& log, SegmentTas
     MR_CO_TRY(co_await scan_batches(log, *segment, scanner));
   }
 
-  const SegmentScan scan{scanner.end(), reader->size(), durable_size, task.next, task.order};
+  const SegmentScan scan{scanner.end(), reader->size(), durable_size,
+                         task.next,     task.order,     log.point.history.start};
   const TailVerdict verdict = judge_tail(scan);
   if (verdict != TailVerdict::kWhole && verdict != TailVerdict::kCut) {
     co_return damage_for(verdict, path, scan, scanner.fault());

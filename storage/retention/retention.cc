@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "storage/retention/retention_rule.h"
+#include "storage/segment/doomed_file.h"
 #include "storage/segment/segment_files.h"
 
 namespace millrace {
@@ -22,14 +23,6 @@ Task<Result<uint64_t>> bytes_in(SegmentList& segments) {
     bytes += (*segment)->file().size();
   }
   co_return bytes;
-}
-
-Task<Result<Timestamp>> time_to_expire_by(Segment& segment) {
-  const auto latest = co_await segment.latest_time();
-  if (!latest || latest->value >= 0) {
-    co_return latest;
-  }
-  co_return co_await segment.file().modified();
 }
 
 /// Where the run of expired segments at the head of the log ends.
@@ -56,7 +49,7 @@ Task<Result<Offset>> expired_end(LogState& log, Backlog& backlog) {
     oldest.log_bytes = std::max(oldest.log_bytes, oldest.bytes);  // The active one grows meanwhile.
     oldest.latest_time = now;
     if (limits.age_ms >= 0 && base <= log.point.synced.segment && oldest.bytes > 0) {
-      const auto latest = co_await time_to_expire_by(**segment);
+      const auto latest = co_await (*segment)->age_counts_from(now);
       if (!latest) {
         backlog.suspect(log.spec.id, base);
         break;
@@ -71,6 +64,29 @@ Task<Result<Offset>> expired_end(LogState& log, Backlog& backlog) {
     oldest.log_bytes -= oldest.bytes;
   }
   co_return base;
+}
+
+Task<Result<void>> delete_before(LogState& log, Offset first_kept) {
+  ShardContext& shard = log.context.shard;
+  const std::string& directory = log.spec.directory;
+  log.start = std::max(log.start, first_kept);
+  const std::vector<Offset> bases = log.segments.drop_before(first_kept);
+  const std::function<bool()> hurried = [&log] { return log.is_hurried(); };
+  for (const Offset base : bases) {
+    const std::string path = segment_path(directory, base, kLogSuffix);
+    std::optional<DoomedFile> file = co_await DoomedFile::hold(shard, path);
+    if (file) {
+      MR_CO_TRY(co_await shard.disk.remove_file(path));
+      MR_CO_TRY(co_await shard.disk.sync_directory(directory));
+      co_await file->shred(hurried);
+    }
+  }
+  const Offset from{0};
+  MR_CO_TRY(co_await remove_segments(shard.disk, directory, from, first_kept));
+  shard.metrics.deleted_segments.add(bases.size());
+  shard.logger.debug("{}: deleted {} segments; it now starts at offset {}", directory, bases.size(),
+                     log.start.value);
+  co_return co_await shard.disk.sync_directory(directory);
 }
 
 }  // namespace
@@ -148,18 +164,9 @@ Task<Result<void>> Retention::carry_out(std::deque<Deletion>& deletions) {
   }
   for (; !deletions.empty(); deletions.pop_front()) {
     LogState& log = deletions.front().claim.log();
-    const Offset first_kept = deletions.front().first_kept;
-    if (log.failure) {
-      continue;
+    if (!log.failure) {
+      MR_CO_TRY(co_await delete_before(log, deletions.front().first_kept));
     }
-    log.start = std::max(log.start, first_kept);
-    const size_t count = log.segments.drop_before(first_kept);
-    const Offset from{0};
-    MR_CO_TRY(co_await remove_segments(context_.shard.disk, log.spec.directory, from, first_kept));
-    MR_CO_TRY(co_await context_.shard.disk.sync_directory(log.spec.directory));
-    context_.shard.metrics.deleted_segments.add(count);
-    context_.shard.logger.debug("{}: deleted {} segments; it now starts at offset {}",
-                                log.spec.directory, count, log.start.value);
   }
   co_return Result<void>{};
 }

@@ -86,20 +86,48 @@ Task<Result<Timestamp>> Segment::latest_time() {
   if (!index_adopted_ || confirmed_latest_) {
     co_return confirmed_latest_.value_or(claimed.timestamp);
   }
-  const uint64_t size = file_.size();
-  if (claimed.timestamp != kNoTimestamp) {
-    const auto found = co_await find(claimed.offset, size);
-    if (found && found->max_timestamp == claimed.timestamp) {
-      co_return confirmed_latest_.emplace(claimed.timestamp);
-    }
+  const bool confirmed = co_await confirms(claimed);
+  if (confirmed) {
+    co_return confirmed_latest_.emplace(claimed.timestamp);
   }
+  const auto latest = co_await latest_from(0);
+  MR_CO_TRY(latest);
+  co_return confirmed_latest_.emplace(*latest);
+}
+
+// A changed entry names a batch with another time, and a shortened index misses the last batches.
+Task<bool> Segment::confirms(TimedOffset latest) {
+  const uint64_t size = file_.size();
+  const auto found = co_await find(latest.offset, size);
+  const auto near_end = co_await index_.before_position(size);
+  if (latest.timestamp == kNoTimestamp || !found || found->max_timestamp != latest.timestamp ||
+      !near_end) {
+    co_return false;
+  }
+  const auto at_end = co_await latest_from(*near_end);
+  co_return at_end && *at_end <= latest.timestamp;
+}
+
+Task<Result<Timestamp>> Segment::latest_from(uint64_t position) {
   Timestamp latest = kNoTimestamp;
   const auto note_time = [&latest](BatchHeader batch, uint64_t) {
     latest = std::max(latest, batch.max_timestamp());
     return false;
   };
-  MR_CO_TRY(co_await scan(0, size, note_time));
-  co_return confirmed_latest_.emplace(latest);
+  const uint64_t size = file_.size();
+  MR_CO_TRY(co_await scan(position, size, note_time));
+  co_return latest;
+}
+
+Task<Result<Timestamp>> Segment::age_counts_from(Timestamp now) {
+  const auto latest = co_await latest_time();
+  if (!latest || latest->value >= 0) {
+    co_return latest;
+  }
+  if (file_.written() < file_.size()) {
+    co_return now;
+  }
+  co_return co_await file_.modified();
 }
 
 Result<BatchHeader> Segment::header_at(Bytes bytes, uint64_t position, uint64_t limit) const {

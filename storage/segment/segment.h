@@ -69,10 +69,15 @@ class Segment {
   /// The largest time of any batch. Records expire by it, so an index is not taken at its word.
   Task<Result<Timestamp>> latest_time();
 
+  /// The same or, as in Kafka, the time of the last write if the records have none.
+  Task<Result<Timestamp>> age_counts_from(Timestamp now);
+
  private:
   /// An index interval and a header: usually all that a scan needs.
   static constexpr uint64_t kScanWindowBytes = kBlockBytes + kBatchHeaderBytes;
 
+  Task<bool> confirms(TimedOffset latest);
+  Task<Result<Timestamp>> latest_from(uint64_t position);
   [[nodiscard]] Result<BatchHeader> header_at(Bytes bytes, uint64_t position, uint64_t limit) const;
 
   Offset base_;

@@ -5,7 +5,7 @@
 #include "core/base/ids.h"
 #include "core/io/disk.h"
 
-// Changes to a partition's set of segments. Files are only ever unlinked or renamed, never cut or
+// Changes to a partition's set of segments. Files are unlinked or renamed, and never
 // reused, so that bytes which are being spliced stay what they were.
 
 namespace millrace {

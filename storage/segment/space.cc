@@ -34,7 +34,7 @@ Task<Result<void>> Space::measure() {
   }
   if (allowance_ < 0) {
     refuse_appends();
-  } else if (shortage_ && !stall_ && allowance_ >= margin / shards) {
+  } else if (shortage_ && !stall_ && !is_tight()) {
     shortage_.reset();
     shard_.logger.info("{} has room again, and shard {} takes writes", options_.directory,
                        shard_.id.value);

@@ -39,6 +39,11 @@ class Space {
   /// Set while appends that were accepted are waiting for room too.
   [[nodiscard]] const std::optional<Error>& stall() const { return stall_; }
 
+  /// Whether little more can be written before appends are refused.
+  [[nodiscard]] bool is_tight() const {
+    return allowance_ < static_cast<int64_t>(margin_ / options_.shard_count);
+  }
+
   /// Accounts for an append.
   void take(size_t bytes) {
     allowance_ -= static_cast<int64_t>(bytes);

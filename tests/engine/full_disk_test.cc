@@ -84,6 +84,21 @@ TEST_F(LackOfSpace, DeletingRecordsOrATopicNeedsNoRoomThatSomebodyElseCanTake) {
   send({record("k")});
 }
 
+TEST_F(LackOfSpace, CompactionThatHasNoRoomLeavesProducersTheirs) {
+  topic = node->create_topic({"c", 1, {{"cleanup.policy", "compact"}, {"segment.bytes", "5MB"}}})
+              .value();
+  for (int key = 0; key < 17; ++key) {
+    send({record(std::to_string(key), kLarge)});
+  }
+  for (int count = 0; count < 100; ++count) {
+    node->world.run_for(10ms);
+    send({record("k")});
+  }
+  EXPECT_THAT(node->runtime().complaints(),
+              testing::Each(testing::HasSubstr("cannot be compacted")));
+  EXPECT_THAT(node->runtime().complaints(), testing::Not(testing::IsEmpty()));
+}
+
 TEST_F(LackOfSpace, AFullNodeStartsAndServesReaders) {
   send({record("k", 100'000)});
   fill_from_outside();

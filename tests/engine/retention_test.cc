@@ -60,6 +60,28 @@ TEST_F(Expiry, RecordsWithoutATimeGoByTheirFiles) {
   EXPECT_THAT(offsets(), IsEmpty());
 }
 
+TEST_F(Expiry, ANewRecordWithoutATimeDoesNotGoByAFileThatItHasNotReached) {
+  start_with({{"retention.ms", "60000"}});
+  node->world.shift_wall_time(61s);
+  send({{"k", "v", kNoTimestamp}});
+  let_upkeep_run();
+  EXPECT_THAT(offsets(), ElementsAre(0));
+}
+
+TEST_F(Expiry, AShortenedTimeIndexExpiresNothingEarly) {
+  start_with({{"retention.ms", "60000"}, {"index.interval.bytes", "0"}});
+  const Timestamp old{now().value - 90'000};
+  for (const Timestamp time : {old, old, now()}) {
+    send({{"k", "v", time}});
+  }
+  send_segment();
+  ASSERT_THAT(node->stop(), IsOk());
+  node->files.resize(files_of(0, ".timeindex").at(0), 12);
+  start_again();
+  let_upkeep_run();
+  EXPECT_THAT(offsets(), ElementsAre(0, 1, 2, 3));
+}
+
 TEST_F(Expiry, ADamagedTimeIndexExpiresNothingEarly) {
   start_with({{"retention.ms", "60000"}});
   send_segment();
@@ -96,6 +118,29 @@ TEST_F(Expiry, BytesOnLoanOutliveTheirSegment) {
   EXPECT_THAT(node->run(0, node->front().port.delete_topic(topic->id)), IsOk());
   node->drain();
   EXPECT_EQ(slow->at(0).bytes_from_files, expected.size());
+  EXPECT_TRUE(slow->at(0).bytes == expected);
+}
+
+TEST_F(Expiry, ALargeFileIsFreedInStepsUnlessItIsOnLoan) {
+  start_with({{"segment.bytes", "5500000"}});
+  for (int count = 0; count < 11; ++count) {
+    send({record("k", 1'000'000)});
+  }
+  restart();
+  std::vector<uint64_t> sizes;
+  node->files.before_each([&](const sim::Operation& operation) {
+    if (operation.kind == sim::Operation::Kind::kTruncate) {
+      sizes.push_back(operation.position);
+    }
+  });
+  const std::string expected = node->read({topic, 0, Offset{0}}).bytes;
+  std::optional<std::vector<Fetched>> slow;
+  node->spawn(0, node->front().read({.items = {{topic, 0, Offset{0}}}, .loan = 5s}), slow);
+  node->world.run_for(100ms);
+  ASSERT_THAT(delete_records(Offset{10}), IsOk());
+  node->drain();
+  node->files.before_each({});
+  EXPECT_THAT(sizes, ElementsAre(4 * kMiB, 2 * kMiB, 0));
   EXPECT_TRUE(slow->at(0).bytes == expected);
 }
 

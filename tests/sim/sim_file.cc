@@ -133,6 +133,11 @@ Task<Result<uint64_t>> SimFile::data_end(uint64_t from) {
   co_return std::max(from, inode_->file.contents().data_end());
 }
 
+Task<bool> SimFile::is_abandoned() {
+  const auto outcome = co_await perform(kSize, 0, 0);
+  co_return outcome&& inode_.use_count() == 1;
+}
+
 void SimFile::read_ahead(uint64_t /*position*/, uint32_t /*length*/) {
   owner_.require_owner(path_);
 }

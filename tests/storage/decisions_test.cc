@@ -53,6 +53,7 @@ TEST(RecoveryTable, JudgesWhatFollowsTheIntactBatches) {
   EXPECT_EQ(judge_tail({end, 99, 100}), kShortOfDurable);
   EXPECT_EQ(judge_tail({end, 100, 0, Offset{10}}), kWhole);
   EXPECT_EQ(judge_tail({end, 150, 0, Offset{10}}), kShortOfSuccessor);
+  EXPECT_EQ(judge_tail({end, 150, 0, Offset{11}, {}, Offset{11}}), kCut);
   EXPECT_EQ(judge_tail({end, 100, 0, Offset{11}}), kShortOfSuccessor);
   EXPECT_EQ(judge_tail({end, 100, 0, Offset{11}, {.gaps_end = {11}}}), kWhole);
   EXPECT_EQ(judge_tail({end, 100, 0, Offset{9}, {.gaps_end = {11}}}), kShortOfSuccessor);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 
 #include "core/io/uring/io_vectors.h"
 
@@ -128,6 +129,16 @@ Task<Result<uint64_t>> UringFile::data_end(uint64_t from) {
   co_await blocking_.run(call);
   MR_CO_TRY(outcome(result, "examine"));
   co_return static_cast<uint64_t>(end);
+}
+
+Task<bool> UringFile::is_abandoned() {
+  struct statx status{};
+  const auto examined = co_await examine(STATX_NLINK, status);
+  // Only a file's sole user gets a write lease. Breaking one sends a signal: make it a harmless
+  // one.
+  co_return examined&& status.stx_nlink == 0 && ::fcntl(descriptor_, F_SETSIG, SIGURG) == 0 &&
+      ::fcntl(descriptor_, F_SETLEASE, F_WRLCK) == 0 &&
+      ::fcntl(descriptor_, F_SETLEASE, F_UNLCK) == 0;
 }
 
 void UringFile::read_ahead(uint64_t position, uint32_t length) {

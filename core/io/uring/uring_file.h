@@ -34,6 +34,7 @@ class UringFile final : public File {
   Task<Result<uint64_t>> size() override;
   Task<Result<Timestamp>> modified() override;
   Task<Result<uint64_t>> data_end(uint64_t from) override;
+  Task<bool> is_abandoned() override;
   void read_ahead(uint64_t position, uint32_t length) override;
   Task<Result<void>> drop_cache() override;
   Result<void> try_lock() override;

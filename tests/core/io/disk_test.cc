@@ -55,6 +55,18 @@ Task<std::string> read_text(File& file, uint64_t position, size_t length) {
   co_return text;
 }
 
+CO_TEST_P(AnyDisk, AFileIsAbandonedOnlyWithoutANameAndWithoutAnotherUser) {
+  auto file = co_await test.open("a", kCreate);
+  auto other = co_await test.open("b", kCreate);
+  const auto reader = co_await test.open("b", kRead);
+  CO_EXPECT_THAT(co_await (*file)->is_abandoned(), false);
+  CO_EXPECT_THAT(co_await test.remove_file("a"), IsOk());
+  CO_EXPECT_THAT(co_await test.remove_file("b"), IsOk());
+  CO_EXPECT_THAT(co_await test.sync_directory("."), IsOk());
+  CO_EXPECT_THAT(co_await (*file)->is_abandoned(), true);
+  CO_EXPECT_THAT(co_await (*other)->is_abandoned(), false);
+}
+
 CO_TEST_P(AnyDisk, ModesDecideWhatIsMadeKeptAndEmptied) {
   CO_EXPECT_THAT(co_await test.open("a", kRead), FailsWith(ErrorCode::kNotFound, test.path("a")));
   CO_EXPECT_THAT(co_await test.open("a", kWrite), FailsWith(ErrorCode::kNotFound));

@@ -90,7 +90,8 @@ class Journalling : public testing::Test {
 
   Result<JournalMarks> replay(const RecoveryPoints& points = {}) {
     journal.reset();
-    return node.runtime.block_on(replay_journal(shard, kPath, true, state, targets, points));
+    return node.runtime.block_on(
+        replay_journal(shard, kPath, true, state, targets, points, JournalDamage::kFail));
   }
 
   sim::Simulation node;

@@ -45,8 +45,8 @@ Task<Result<void>> Journal::open(uint64_t prewritten) {
       co_return make_error(reserved.error().code, "{}; free some space or lower journal.bytes",
                            reserved.error().message);
     }
-    MR_CO_TRY(co_await file_->sync());
   }
+  MR_CO_TRY(co_await file_->sync());  // A killed process may have grown it without that.
   co_return co_await shard_.disk.sync_directory(options_.directory);
 }
 

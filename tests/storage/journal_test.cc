@@ -128,6 +128,17 @@ TEST_F(Journalling, AnEarlierStartsGroupsAreNotReplayed) {
   EXPECT_THAT(read_after_power_cut(), IsOkAnd(ElementsAre("new")));
 }
 
+TEST_F(Journalling, ASizeThatAKilledStartLeftUnsyncedIsSyncedByTheNext) {
+  journal.reset();
+  node.files.resize(kPath, 0);
+  const auto file = node.runtime.block_on(shard.disk.open(kPath, {OpenMode::kWrite})).value();
+  ASSERT_THAT(node.runtime.block_on(file->allocate(0, kMiB)), IsOk());
+  ASSERT_THAT(node.runtime.block_on(journal.emplace(shard, options).open(0)), IsOk());
+  for (uint64_t seed = 0; seed < 10; ++seed) {
+    EXPECT_EQ(node.files.crash_image(sim::Crash::kPowerCut, seed).size(kPath), kMiB);
+  }
+}
+
 TEST_F(Journalling, ASyncedGroupIsNotStrandedBehindAnUnsyncedOne) {
   write("unsynced", Sync::kNo);
   write("synced");

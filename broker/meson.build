@@ -7,6 +7,12 @@ broker_dep = declare_dependency(
   link_with: static_library(
     'broker',
     files(
+      'group/coordinator.cc',
+      'group/coordinators.cc',
+      'group/group.cc',
+      'group/group_records.cc',
+      'group/membership.cc',
+      'group/offsets_log.cc',
       'handlers/alter_configs.cc',
       'handlers/api_versions.cc',
       'handlers/configs.cc',
@@ -18,6 +24,9 @@ broker_dep = declare_dependency(
       'handlers/exchange.cc',
       'handlers/fetch.cc',
       'handlers/find_coordinator.cc',
+      'handlers/group_admin.cc',
+      'handlers/group_members.cc',
+      'handlers/group_offsets.cc',
       'handlers/init_producer_id.cc',
       'handlers/list_offsets.cc',
       'handlers/metadata.cc',

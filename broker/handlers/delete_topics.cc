@@ -2,6 +2,7 @@
 #include <map>
 #include <utility>
 
+#include "broker/group/coordinators.h"
 #include "broker/handlers/errors.h"
 #include "broker/handlers/handler.h"
 
@@ -68,6 +69,10 @@ class DeleteTopics final : public ExchangeOf<DeleteTopicsRequest> {
     }
     outcome.name = topic->name;
     outcome.id = topic->id;
+    if (topic->name == kOffsetsTopic) {
+      return Refusal{KafkaError::kInvalidRequest,
+                     "it holds every group's offsets; delete groups instead"};
+    }
     return std::nullopt;
   }
 
@@ -79,7 +84,13 @@ class DeleteTopics final : public ExchangeOf<DeleteTopicsRequest> {
     const Result<void> removed = co_await session().port.delete_topic(outcome.id);
     if (!removed) {
       outcome.refusal = topic_refusal(removed.error());
+      co_return;
     }
+    // Or a group would skip the first records of a new topic with the same name.
+    const Coordinators::Work forget = [&](Coordinator& coordinator) {
+      return coordinator.forget_topic(*outcome.name);
+    };
+    co_await session().coordinators.visit_all(session().shard.id, forget);
   }
 
   static void report(const Outcome& outcome, Response::Topic& answer) {

@@ -7,6 +7,7 @@ Result<void> Exchange::decode(const Session& session, const protocol::RequestHea
   session_ = &session;
   version_ = header.version;
   correlation_id_ = header.correlation_id;
+  client_id_ = header.client_id.value_or("");
   hurried_ = false;
   reply_.clear();
   loans_.clear();

@@ -19,12 +19,16 @@
 
 namespace millrace {
 
+class Coordinators;
+
 /// What a handler knows of the connection that a request came on.
 struct Session {
   ShardContext& shard;
   Port& port;
+  Coordinators& coordinators;
   const Settings& settings;
   Endpoint advertised;  ///< Where this client can reach the node.
+  std::string peer_host;
 };
 
 /// One request and its reply. Each request type derives its own, and a shard reuses them, so that
@@ -68,6 +72,8 @@ class Exchange {
  protected:
   [[nodiscard]] const Session& session() const { return *session_; }
   [[nodiscard]] int16_t version() const { return version_; }
+  /// It points into the frame.
+  [[nodiscard]] std::string_view client_id() const { return client_id_; }
   [[nodiscard]] bool hurried() const { return hurried_; }
 
   /// Makes the names of `topics` independent of the frame, so that the frame can go early.
@@ -99,6 +105,7 @@ class Exchange {
   const Session* session_ = nullptr;
   int16_t version_ = 0;
   int32_t correlation_id_ = 0;
+  std::string_view client_id_;
   bool hurried_ = false;
   size_t elements_ = 0;  ///< That the request's arrays have room for.
   std::string names_;

@@ -26,6 +26,7 @@ struct Handler {
   Flow flow = Flow::kAlone;
   std::unique_ptr<Exchange> (*make)(Scheduler&) = nullptr;
   int16_t advertised_min_version = api.min_version;
+  bool waits_for_others = false;     ///< Then it holds no request memory, which they may need.
   bool answers_any_version = false;  ///< Otherwise one that is not served closes the connection.
 };
 
@@ -42,7 +43,15 @@ extern const Handler kProduceHandler;
 extern const Handler kFetchHandler;
 extern const Handler kListOffsetsHandler;
 extern const Handler kMetadataHandler;
+extern const Handler kOffsetCommitHandler;
+extern const Handler kOffsetFetchHandler;
 extern const Handler kFindCoordinatorHandler;
+extern const Handler kJoinGroupHandler;
+extern const Handler kHeartbeatHandler;
+extern const Handler kLeaveGroupHandler;
+extern const Handler kSyncGroupHandler;
+extern const Handler kDescribeGroupsHandler;
+extern const Handler kListGroupsHandler;
 extern const Handler kApiVersionsHandler;
 extern const Handler kCreateTopicsHandler;
 extern const Handler kDeleteTopicsHandler;
@@ -50,23 +59,24 @@ extern const Handler kDeleteRecordsHandler;
 extern const Handler kInitProducerIdHandler;
 extern const Handler kDescribeConfigsHandler;
 extern const Handler kAlterConfigsHandler;
+extern const Handler kDeleteGroupsHandler;
 extern const Handler kIncrementalAlterConfigsHandler;
+extern const Handler kOffsetDeleteHandler;
 
 /// What the broker serves and advertises, in the order of the API keys.
 inline constexpr std::array kHandlers{
-    &kProduceHandler,
-    &kFetchHandler,
-    &kListOffsetsHandler,
-    &kMetadataHandler,
-    &kFindCoordinatorHandler,
-    &kApiVersionsHandler,
-    &kCreateTopicsHandler,
-    &kDeleteTopicsHandler,
-    &kDeleteRecordsHandler,
-    &kInitProducerIdHandler,
-    &kDescribeConfigsHandler,
-    &kAlterConfigsHandler,
-    &kIncrementalAlterConfigsHandler,
+    &kProduceHandler,         &kFetchHandler,
+    &kListOffsetsHandler,     &kMetadataHandler,
+    &kOffsetCommitHandler,    &kOffsetFetchHandler,
+    &kFindCoordinatorHandler, &kJoinGroupHandler,
+    &kHeartbeatHandler,       &kLeaveGroupHandler,
+    &kSyncGroupHandler,       &kDescribeGroupsHandler,
+    &kListGroupsHandler,      &kApiVersionsHandler,
+    &kCreateTopicsHandler,    &kDeleteTopicsHandler,
+    &kDeleteRecordsHandler,   &kInitProducerIdHandler,
+    &kDescribeConfigsHandler, &kAlterConfigsHandler,
+    &kDeleteGroupsHandler,    &kIncrementalAlterConfigsHandler,
+    &kOffsetDeleteHandler,
 };
 
 }  // namespace millrace

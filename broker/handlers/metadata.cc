@@ -1,6 +1,7 @@
 #include <set>
 #include <utility>
 
+#include "broker/group/coordinators.h"
 #include "broker/handlers/errors.h"
 #include "broker/handlers/handler.h"
 
@@ -84,6 +85,10 @@ class Metadata final : public ExchangeOf<MetadataRequest> {
     if (hurried() || ++creations_ > kCreationsMax) {
       co_return KafkaError::kLeaderNotAvailable;
     }
+    if (name == kOffsetsTopic) {
+      const auto prepared = co_await session().coordinators.prepare(session().shard.id);
+      co_return prepared ? KafkaError::kLeaderNotAvailable : topic_refusal(prepared.error()).error;
+    }
     const Settings& settings = session().settings;
     const TopicSpec spec{
         .name = std::string(name),
@@ -122,8 +127,8 @@ class Metadata final : public ExchangeOf<MetadataRequest> {
   void describe(const Topic& topic, Response::Topic& answer) {
     answer.name = topic.name;
     answer.id = topic.id;
-    // Kafka's own, which come with its data. Clients leave them out of listings and patterns.
-    answer.is_internal = topic.name == "__consumer_offsets" || topic.name == "__transaction_state";
+    // The second comes only with Kafka's data. Clients leave them out of listings and patterns.
+    answer.is_internal = topic.name == kOffsetsTopic || topic.name == "__transaction_state";
     if (request().include_topic_operations) {
       answer.authorized_operations = kAllTopicOperations;
     }

@@ -1,3 +1,4 @@
+#include "broker/group/group_records.h"
 #include "broker/handlers/errors.h"
 #include "broker/handlers/handler.h"
 #include "core/record/batch_header.h"
@@ -67,6 +68,9 @@ class Produce final : public ExchangeOf<ProduceRequest> {
     } else if (!request().transactional_id.value_or("").empty()) {
       answer.error = kNoTransactionsError;
       answer.message = kNoTransactionsMessage;
+    } else if (topic != nullptr && topic->name == kOffsetsTopic) {
+      answer.error = KafkaError::kInvalidTopicException;
+      answer.message = "only the broker writes to this topic";
     } else if (version() < kFirstVersionWithZstd && is_zstd(batch)) {
       answer.error = KafkaError::kUnsupportedCompressionType;
     } else {

@@ -16,6 +16,7 @@ PLAIN_TYPES = {
     "error": "KafkaError",
     "string": "std::string_view",
     "string?": "NullableString",
+    "bytes": "Blob",
     "records": "Records",
 }
 API_LINE = re.compile(r"api (\w+) (\d+) (\d+)-(\d+)(?: flexible (\d+))?")

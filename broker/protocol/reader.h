@@ -45,6 +45,11 @@ class Reader {
   void read(std::string_view& value);
   void read(NullableString& value);
   void read(Records& value);
+  void read(Blob& value) {
+    Records records;
+    read(records);
+    value = {as_text(records.bytes)};
+  }
 
   template <Structure T>
   void read(T& value) {

@@ -39,6 +39,11 @@ constexpr size_t kStringBytesMax = INT16_MAX;
 
 using NullableString = std::optional<std::string_view>;
 
+/// Bytes that mean nothing to the protocol. Null is read as empty.
+struct Blob {
+  std::string_view bytes;
+};
+
 /// Record batches. Null is read as empty, and never written.
 struct Records {
   MutableBytes bytes;

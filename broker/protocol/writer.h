@@ -51,6 +51,10 @@ class Writer {
   void write(std::string_view value);
   void write(const NullableString& value);
   void write(const Records& value);
+  void write(Blob value) {
+    write_length(static_cast<int32_t>(value.bytes.size()));
+    append(as_bytes(value.bytes));
+  }
 
   template <Structure T>
   void write(const T& value) {

@@ -8,6 +8,7 @@
 #include <deque>
 #include <utility>
 
+#include "broker/group/coordinators.h"
 #include "broker/server/shard_server.h"
 #include "core/settings/addresses.h"
 
@@ -43,15 +44,18 @@ class ListeningBroker final : public Broker {
                   std::unique_ptr<Listener> listener, const HostPort& advertised)
       : home_(*shards.front()),
         settings_(std::move(settings)),
+        coordinators_(shards, engine, settings_),
         listener_(std::move(listener)),
         endpoint_(listener_->local()),
         connections_max_(connections_max(shards.size())),
         stop_requested_(home_.scheduler),
         accepting_(home_.scheduler) {
     for (ShardContext* shard : shards) {
-      servers_.emplace_back(*shard, engine.port(shard->id), settings_,
-                            reachable(advertised, endpoint_), connections_);
+      servers_.emplace_back(Session{*shard, engine.port(shard->id), coordinators_, settings_,
+                                    reachable(advertised, endpoint_)},
+                            connections_);
     }
+    coordinators_.start();
     accepting_.spawn(accept_connections());
   }
 
@@ -63,6 +67,7 @@ class ListeningBroker final : public Broker {
     listener_->shutdown();
     co_await accepting_.drain();
     listener_.reset();
+    co_await coordinators_.stop();
 
     Gate draining(home_.scheduler);
     for (uint32_t shard = 0; shard < servers_.size(); ++shard) {
@@ -105,6 +110,7 @@ class ListeningBroker final : public Broker {
 
   ShardContext& home_;
   const Settings settings_;
+  Coordinators coordinators_;
   std::unique_ptr<Listener> listener_;
   Endpoint endpoint_;
   size_t connections_max_;

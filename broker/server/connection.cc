@@ -119,6 +119,9 @@ Task<> Connection::start(Slot& slot, Frame frame) {
   if (flow == Flow::kAlone) {
     co_await concurrent_.drain();
   }
+  if (kHandlers[slot.handler]->waits_for_others) {
+    frame.memory = {};
+  }
   const Task<> starting = slot.exchange->start(std::move(frame.bytes));
   co_await starting;
   slot.bytes = slot.exchange->footprint();

@@ -21,15 +21,15 @@ std::string dialled_host(const Socket& socket) {
 
 }  // namespace
 
-ShardServer::ShardServer(ShardContext& shard, Port& port, const Settings& settings,
-                         Endpoint advertised, std::atomic<size_t>& node_connections)
-    : session_{shard, port, settings, std::move(advertised)},
+ShardServer::ShardServer(Session pattern, std::atomic<size_t>& node_connections)
+    : session_(std::move(pattern)),
       node_connections_(node_connections),
-      request_memory_(shard.scheduler, shard.buffers.budget() / kOrdinaryRequestsDivisor,
-                      shard.buffers.budget() / kHugeRequestsDivisor),
-      exchanges_(shard.scheduler, shard.buffers.budget() / kIdleExchangesDivisor),
-      emptied_(shard.scheduler),
-      tasks_(shard.scheduler) {}
+      request_memory_(session_.shard.scheduler,
+                      session_.shard.buffers.budget() / kOrdinaryRequestsDivisor,
+                      session_.shard.buffers.budget() / kHugeRequestsDivisor),
+      exchanges_(session_.shard.scheduler, session_.shard.buffers.budget() / kIdleExchangesDivisor),
+      emptied_(session_.shard.scheduler),
+      tasks_(session_.shard.scheduler) {}
 
 Task<> ShardServer::adopt(Accepted accepted) {
   tasks_.spawn(serve(accepted));
@@ -42,6 +42,7 @@ Task<> ShardServer::adopt(Accepted accepted) {
 Task<> ShardServer::serve(Accepted accepted) {
   std::unique_ptr<Socket> socket = session_.shard.network.adopt(accepted);
   Session session = session_;
+  session.peer_host = socket->peer().host;
   if (session.advertised.host.empty()) {
     session.advertised.host = dialled_host(*socket);
   }

@@ -17,10 +17,9 @@ class ShardServer {
   /// How long stop() lets clients take to read their last replies.
   static constexpr std::chrono::seconds kStopGrace{2};
 
-  /// With no host in `advertised`, each client is told the address that it connected to.
+  /// With no advertised host in `pattern`, each client is told the address that it connected to.
   /// `node_connections` is lowered by one for each connection that has been closed.
-  ShardServer(ShardContext& shard, Port& port, const Settings& settings, Endpoint advertised,
-              std::atomic<size_t>& node_connections);
+  ShardServer(Session pattern, std::atomic<size_t>& node_connections);
 
   /// Serves `accepted` in the background.
   Task<> adopt(Accepted accepted);

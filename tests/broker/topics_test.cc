@@ -231,9 +231,9 @@ TEST_F(Topics, DeletionCanBeTurnedOff) {
   EXPECT_THAT(all_names(), ElementsAre("t"));
 }
 
-using Coordinators = BrokerTest;
+using FindingACoordinator = BrokerTest;
 
-TEST_F(Coordinators, OnlyTheFirstThousandKeysAreAnswered) {
+TEST_F(FindingACoordinator, OnlyTheFirstThousandKeysAreAnswered) {
   FindCoordinatorRequest request;
   while (request.keys.size() <= 1000) {
     request.keys.add() = "g";
@@ -241,11 +241,7 @@ TEST_F(Coordinators, OnlyTheFirstThousandKeysAreAnswered) {
   EXPECT_EQ(client().ask(request).coordinators.size(), 1000);
 }
 
-TEST_F(Coordinators, GroupsAndTransactionsAreRefusedForGood) {
-  const FindCoordinatorResponse group = client().ask(FindCoordinatorRequest{.key = "g"}, 2);
-  EXPECT_EQ(group.error, kUnsupportedVersion);
-  EXPECT_THAT(group.message.value_or(""), HasSubstr("consumer groups"));
-
+TEST_F(FindingACoordinator, TransactionsAreRefusedForGood) {
   FindCoordinatorRequest request{.key_type = 1};
   request.keys.add() = "payments";
   const auto transaction = client().ask(request).coordinators[0];

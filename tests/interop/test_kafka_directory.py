@@ -9,6 +9,7 @@ import pytest
 import rdkafka
 import records
 from clients import CODECS
+from confluent_kafka import KafkaException, TopicPartition
 from node import TIMEOUT_S, wait_until
 from records import Record, now_ms, read_with_librdkafka, text_records, write
 
@@ -76,6 +77,16 @@ def leader_epochs(node, topic):
     return [message.leader_epoch() for message in rdkafka.read_all(node, [(topic, 0)])]
 
 
+def committed_offset(node, commit=None):
+    """None while Kafka is still loading the group."""
+    settings = {"group.id": "grüppe"}
+    with rdkafka.consumer(node, [], settings) as client, contextlib.suppress(KafkaException):
+        if commit:
+            client.commit(offsets=[TopicPartition("trimmed", 0, commit)], asynchronous=False)
+        return client.committed([TopicPartition("trimmed", 0)], TIMEOUT_S)[0].offset
+    return None
+
+
 def view_of(node):
     admin = rdkafka.Admin(node)
     metadata = admin.metadata()
@@ -84,6 +95,7 @@ def view_of(node):
         "nodes": list(metadata.brokers),
         "starts": admin.starts(PARTITIONS),
         "ends": admin.ends(PARTITIONS),
+        "committed offset": committed_offset(node),
         "epochs": leader_epochs(node, "codec.none"),
         **read_with_librdkafka(node, TOPICS),
     }
@@ -110,6 +122,7 @@ class Written:
             admin = rdkafka.Admin(node)
             admin.delete("regretted")
             write_everywhere(node, lines[300:], now_ms() - 60_000)
+            wait_until(lambda: committed_offset(node, commit=77) == 77, str)
             admin.delete_records(("trimmed", 0), TRIMMED_BELOW)
             write(records.producer(node), "compacted", [Record(b"rolls", b"the log", now_ms())])
             wait_until(

@@ -1,0 +1,158 @@
+#include "broker/group/offsets_log.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/record/batch_builder.h"
+#include "core/record/batch_rewriter.h"
+
+namespace millrace {
+namespace {
+
+constexpr size_t kReplayReadBytes = kMiB;
+
+/// Further writes join a batch until it is this large.
+constexpr size_t kSharedBatchBytes = 64 * kKiB;
+
+Error offsets_topic_missing() {
+  return make_error(ErrorCode::kNotFound, "the topic {} is missing", kOffsetsTopic);
+}
+
+Task<Result<std::string>> copy_of(const Read& item) {
+  if (item.error) {
+    co_return *item.error;
+  }
+  std::string bytes(item.bytes, '\0');
+  MutableBytes rest = std::as_writable_bytes(std::span(bytes));
+  for (const Extent& extent : item.extents) {
+    const MutableBytes into = rest.first(extent.size);
+    if (extent.file) {
+      MR_CO_TRY(co_await extent.file->read_at(extent.position, into));
+    } else {
+      std::memcpy(into.data(), extent.memory.data(), into.size());
+    }
+    rest = rest.subspan(extent.size);
+  }
+  co_return bytes;
+}
+
+}  // namespace
+
+Task<Result<std::string>> OffsetsLog::read_batches(Offset from) {
+  const Topic* const topic = port_.catalog().find(kOffsetsTopic);
+  if (topic == nullptr) {
+    co_return offsets_topic_missing();
+  }
+  Reads reads(shard_.scheduler);
+  reads.items.emplace_back(*topic, index_, from, kReplayReadBytes);
+  co_await port_.read(reads);
+  auto bytes = co_await copy_of(reads.items.front());
+  co_await port_.release(reads);
+  co_return bytes;
+}
+
+Task<Result<void>> OffsetsLog::replay(const Apply& apply) {
+  const Topic* const topic = port_.catalog().find(kOffsetsTopic);
+  if (topic == nullptr) {
+    co_return offsets_topic_missing();
+  }
+  const PartitionRef partition = topic->partitions[index_.value];
+  const OffsetQuery first{.kind = OffsetQuery::Kind::kStart};
+  const auto start = co_await port_.find_offset(partition, first);
+  MR_CO_TRY(start);
+
+  Result<void> outcome;
+  const std::function<void(const StoredRecord&)> decode = [&](const StoredRecord& stored) {
+    auto record = decode_group_record(stored.key.value_or(Bytes{}), stored.value);
+    if (!record) {
+      outcome = make_error(ErrorCode::kCorrupt, "the record at offset {} is malformed: {}",
+                           stored.offset.value, record.error().message);
+    } else if (*record) {
+      apply(std::move(**record));
+    }
+  };
+  BatchRewriter walker(shard_.scheduler, shard_.buffers);
+  for (Offset next = start->offset; outcome;) {
+    const auto batches = co_await read_batches(next);
+    MR_CO_TRY(batches);
+    if (batches->empty()) {
+      break;
+    }
+    for (Bytes rest = as_bytes(*batches); !rest.empty();) {
+      const size_t size = rest.size() < kBatchHeaderBytes ? 0 : BatchHeader(rest).size();
+      const Bytes batch = rest.first(std::min(size, rest.size()));
+      if (size < kBatchHeaderBytes || BatchHeader(batch).crc() != batch_crc(batch)) {
+        co_return make_error(ErrorCode::kCorrupt, "the batch at offset {} is damaged", next.value);
+      }
+      if (!BatchHeader(batch).is_control()) {
+        MR_CO_TRY(co_await walker.for_each(batch, decode));
+      }
+      next = BatchHeader(batch).last_offset() + 1;
+      rest = rest.subspan(batch.size());
+    }
+  }
+  co_return outcome;
+}
+
+Task<> OffsetsLog::drain() {
+  const std::vector<GroupRecord> nothing;
+  [[maybe_unused]] const auto written = co_await write(nothing);
+}
+
+Task<Result<void>> OffsetsLog::write(const std::vector<GroupRecord>& records) {
+  Write mine(shard_.scheduler);
+  for (const GroupRecord& record : records) {
+    const auto& encoded = mine.records.emplace_back(encode_key(record), encode_value(record));
+    mine.bytes += encoded.first.size() + (encoded.second ? encoded.second->size() : 0);
+  }
+  if (mine.bytes > kWriteBytesMax) {
+    co_await shard_.scheduler.defer();
+    co_return make_error(ErrorCode::kTooLarge, "a group's change has {} bytes", mine.bytes);
+  }
+  waiting_.push_back(mine);
+  // Whoever is first when no append is under way makes the next.
+  while (!mine.outcome) {
+    if (appending_ || &waiting_.front() != &mine) {
+      co_await mine.changed.wait();
+    } else {
+      co_await append_waiting();
+    }
+  }
+  co_return *mine.outcome;
+}
+
+Task<> OffsetsLog::append_waiting() {
+  appending_ = true;
+  co_await shard_.scheduler.defer();
+  const Timestamp now = shard_.clock.wall_time();
+  BatchBuilder batch;
+  IntrusiveList<Write> writes;
+  while (!waiting_.empty() && batch.size() < kSharedBatchBytes) {
+    for (const auto& encoded : waiting_.front().records) {
+      batch.add({.key = encoded.first, .value = encoded.second, .timestamp = now});
+    }
+    writes.push_back(waiting_.front());
+  }
+
+  Result<void> outcome = offsets_topic_missing();
+  if (const Topic* const topic = port_.catalog().find(kOffsetsTopic);
+      topic != nullptr && batch.record_count() > 0) {
+    appends_.items.clear();
+    Append& append = appends_.items.emplace_back(*topic, index_, batch.finish());
+    append.rules.bytes_max = INT32_MAX;
+    co_await port_.submit(appends_);
+    co_await appends_.finished();
+    outcome = append.error ? *append.error : Result<void>{};
+  }
+  while (!writes.empty()) {
+    Write& done = writes.pop_front();
+    done.outcome = outcome;
+    done.changed.notify();
+  }
+  appending_ = false;
+  if (!waiting_.empty()) {
+    waiting_.front().changed.notify();
+  }
+}
+
+}  // namespace millrace

@@ -1,0 +1,124 @@
+// The requests that list, describe and delete groups.
+
+#include <set>
+
+#include "broker/handlers/group_exchange.h"
+#include "core/settings/text.h"
+
+namespace millrace {
+namespace {
+
+using protocol::DeleteGroupsRequest;
+using protocol::DescribeGroupsRequest;
+using protocol::ListGroupsRequest;
+
+class ListGroups final : public GroupExchange<ListGroupsRequest> {
+ public:
+  Task<> start(Buffer /*frame*/) override {
+    Response response;
+    const std::set<std::string> states = lower_cased(request().states);
+    const std::set<std::string> types = lower_cased(request().types);
+    const Coordinators::Work list = [&](Coordinator& coordinator) {
+      for (const auto& [id, group] : coordinator.groups()) {
+        const std::string_view state = phase_name(group.membership.phase());
+        if (passes(states, state) && passes(types, kType)) {
+          response.groups.add() = {keep(id), keep(group.membership.protocol_type()), state, kType};
+        }
+      }
+      return as_task(KafkaError::kNone);
+    };
+    const KafkaError error = co_await session().coordinators.visit_all(session().shard.id, list);
+    response.error = error;
+    answer(response);
+  }
+
+ private:
+  static constexpr std::string_view kType = "classic";
+
+  static std::set<std::string> lower_cased(const protocol::Array<std::string_view>& names) {
+    std::set<std::string> lower;
+    for (const std::string_view name : names) {
+      lower.insert(lower_case(trim(name)));
+    }
+    return lower;
+  }
+
+  static bool passes(const std::set<std::string>& filter, std::string_view name) {
+    return filter.empty() || filter.contains(lower_case(name));
+  }
+};
+
+class DescribeGroups final : public GroupExchange<DescribeGroupsRequest> {
+ public:
+  Task<> start(Buffer /*frame*/) override {
+    Response response;
+    std::set<std::string_view> seen;  // Or a small request could ask for a huge reply.
+    for (const std::string_view id : request().groups) {
+      if (!seen.insert(id).second) {
+        continue;
+      }
+      Response::Group& found = response.groups.add();
+      found.group = id;
+      const auto work = [&](Coordinator& coordinator) {
+        describe(coordinator.find(id), found);
+        return KafkaError::kNone;
+      };
+      const KafkaError error = co_await visit(id, work);
+      found.error = error;
+    }
+    answer(response);
+  }
+
+ private:
+  /// One bit for each of Kafka's ACL operations that applies. Without ACLs, all are allowed.
+  static constexpr int32_t kAllGroupOperations = 0b1101'0100'1000;
+
+  void describe(const Group* group, Response::Group& found) {
+    if (request().include_operations) {
+      found.authorized_operations = kAllGroupOperations;
+    }
+    if (group == nullptr) {
+      found.state = "Dead";
+      return;
+    }
+    // Between generations, what the members said or were given last would mislead.
+    const bool stable = group->membership.phase() == Membership::Phase::kStable;
+    const GroupState state = group->membership.state();
+    found.state = phase_name(group->membership.phase());
+    found.protocol_type = keep(state.protocol_type);
+    found.protocol = keep(stable ? state.protocol.value_or("") : "");
+    for (const MemberState& member : state.members) {
+      found.members.add() = {
+          keep(member.id),
+          member.instance_id ? protocol::NullableString(keep(*member.instance_id)) : std::nullopt,
+          keep(member.client_id),
+          keep(member.client_host),
+          {keep(stable ? member.subscription : "")},
+          {keep(stable ? member.assignment : "")}};
+    }
+  }
+};
+
+class DeleteGroups final : public GroupExchange<DeleteGroupsRequest> {
+ public:
+  Task<> start(Buffer /*frame*/) override {
+    Response response;
+    for (const std::string_view id : request().groups) {
+      const auto remove = [id](Coordinator& coordinator) { return coordinator.delete_group(id); };
+      const KafkaError error = co_await visit(id, remove);
+      response.groups.add() = {id, error};
+    }
+    answer(response);
+  }
+};
+
+}  // namespace
+
+constinit const Handler kListGroupsHandler{.api = ListGroupsRequest::kApi,
+                                           .make = make_exchange<ListGroups>};
+constinit const Handler kDescribeGroupsHandler{.api = DescribeGroupsRequest::kApi,
+                                               .make = make_exchange<DescribeGroups>};
+constinit const Handler kDeleteGroupsHandler{.api = DeleteGroupsRequest::kApi,
+                                             .make = make_exchange<DeleteGroups>};
+
+}  // namespace millrace

@@ -1,0 +1,220 @@
+// The requests that commit, fetch and delete a group's offsets.
+
+#include <algorithm>
+#include <set>
+
+#include "broker/handlers/errors.h"
+#include "broker/handlers/group_exchange.h"
+
+namespace millrace {
+namespace {
+
+using protocol::OffsetCommitRequest;
+using protocol::OffsetDeleteRequest;
+using protocol::OffsetFetchRequest;
+
+/// Gives `error` to each partition of a response that has none of its own.
+void fail_partitions(auto& topics, KafkaError error) {
+  for (auto& topic : topics) {
+    for (auto& partition : topic.partitions) {
+      partition.error = partition.error == KafkaError::kNone ? error : partition.error;
+    }
+  }
+}
+
+class OffsetCommit final : public GroupExchange<OffsetCommitRequest> {
+ public:
+  Task<> start(Buffer frame) override {
+    frame_ = std::move(frame);
+    co_return;
+  }
+
+  Task<Result<void>> finish() override {
+    const OffsetCommitRequest& asked = request();
+    Response response;
+    std::vector<OffsetRecord> offsets = screen(response);
+    const auto commit = [&](Coordinator& coordinator) {
+      const KafkaError refusal = coordinator.admit_commit(
+          asked.group, {asked.member_id, asked.instance_id, asked.generation});
+      return refusal == KafkaError::kNone
+                 ? coordinator.store_offsets(asked.group, std::move(offsets))
+                 : as_task(refusal);
+    };
+    const KafkaError error = co_await visit(asked.group, commit);
+    fail_partitions(response.topics, error);
+    answer(response);
+    frame_ = {};
+    co_return Result<void>{};
+  }
+
+ private:
+  /// Each partition gets either an error in the response or a record.
+  std::vector<OffsetRecord> screen(Response& response) {
+    const Timestamp now = session().shard.clock.wall_time();
+    const int64_t retention_ms = std::min(request().retention_ms, INT64_MAX - now.value);
+    const Timestamp expires = retention_ms < 0 ? kNoTimestamp : Timestamp{now.value + retention_ms};
+    const int64_t metadata_bytes_max = session().settings.number(Setting::kOffsetMetadataMaxBytes);
+
+    std::vector<OffsetRecord> offsets;
+    size_t bytes = 0;
+    for (const OffsetCommitRequest::Topic& asked : request().topics) {
+      const Topic* const topic = session().port.catalog().find(asked.name);
+      Response::Topic& answers = response.topics.add();
+      answers.name = asked.name;
+      for (const OffsetCommitRequest::Topic::Partition& partition : asked.partitions) {
+        const std::string_view metadata = partition.metadata.value_or("");
+        bytes += request().group.size() + asked.name.size() + metadata.size();
+        KafkaError error = check_partition(topic, partition.index);
+        if (error == KafkaError::kNone && std::ssize(metadata) > metadata_bytes_max) {
+          error = KafkaError::kOffsetMetadataTooLarge;
+        } else if (error == KafkaError::kNone && bytes > OffsetsLog::kWriteBytesMax / 2) {
+          error = KafkaError::kInvalidCommitOffsetSize;
+        }
+        answers.partitions.add() = {partition.index, error};
+        if (error == KafkaError::kNone) {
+          offsets.push_back({{std::string(asked.name), partition.index},
+                             CommittedOffset{partition.offset, partition.leader_epoch,
+                                             std::string(metadata), now, expires}});
+        }
+      }
+    }
+    return offsets;
+  }
+
+  Buffer frame_;
+};
+
+class OffsetFetch final : public GroupExchange<OffsetFetchRequest> {
+ public:
+  Task<> start(Buffer /*frame*/) override {
+    Response response;
+    if (version() < kFirstVersionWithMany) {
+      co_await look_up(request(), response);
+    }
+    std::set<std::string_view> seen;  // Or a small request could ask for a huge reply.
+    for (const OffsetFetchRequest::Group& asked : request().groups) {
+      if (seen.insert(asked.group).second) {
+        Response::Group& found = response.groups.add();
+        found.group = asked.group;
+        co_await look_up(asked, found);
+      }
+    }
+    answer(response);
+  }
+
+ private:
+  static constexpr int16_t kFirstVersionWithGroupError = 2;
+  static constexpr int16_t kFirstVersionWithMany = 8;
+
+  template <class Asked, class Found>
+  Task<> look_up(const Asked& asked, Found& found) {
+    const auto list = [&](Coordinator& coordinator) {
+      const Group* const group = coordinator.find(asked.group);
+      asked.topics.null ? list_all(group, found.topics)
+                        : list_asked(group, asked.topics, found.topics);
+      return KafkaError::kNone;
+    };
+    const KafkaError error = co_await visit(asked.group, list);
+    found.error = error;
+    if (error != KafkaError::kNone && version() < kFirstVersionWithGroupError) {
+      list_asked(nullptr, asked.topics, found.topics);
+      fail_partitions(found.topics, error);
+    }
+  }
+
+  void list_all(const Group* group, auto& topics) {
+    if (group == nullptr) {
+      return;
+    }
+    for (const auto& [place, offset] : group->offsets) {
+      if (topics.empty() || topics.end()[-1].name != place.topic) {
+        topics.add().name = keep(place.topic);
+      }
+      add(topics.end()[-1], place.partition, offset);
+    }
+  }
+
+  void list_asked(const Group* group, const auto& asked_topics, auto& topics) {
+    std::set<std::pair<std::string_view, int32_t>> seen;
+    for (const auto& asked : asked_topics) {
+      auto& topic = topics.add();
+      topic.name = asked.name;
+      for (const int32_t index : asked.partitions) {
+        const TopicPartition place{std::string(asked.name), index};
+        if (seen.emplace(asked.name, index).second) {
+          add(topic, index,
+              group != nullptr && group->offsets.contains(place) ? group->offsets.at(place)
+                                                                 : CommittedOffset{});
+        }
+      }
+    }
+  }
+
+  void add(auto& topic, int32_t index, const CommittedOffset& offset) {
+    topic.partitions.add() = {index, offset.offset, offset.leader_epoch, keep(offset.metadata)};
+  }
+};
+
+class OffsetDelete final : public GroupExchange<OffsetDeleteRequest> {
+ public:
+  Task<> start(Buffer /*frame*/) override {
+    Response response;
+    for (const OffsetDeleteRequest::Topic& asked : request().topics) {
+      Response::Topic& answers = response.topics.add();
+      answers.name = asked.name;
+      const Topic* const topic = session().port.catalog().find(asked.name);
+      for (const auto& partition : asked.partitions) {
+        answers.partitions.add() = {partition.index, check_partition(topic, partition.index)};
+      }
+    }
+    const auto work = [&](Coordinator& coordinator) { return remove(coordinator, response); };
+    const KafkaError error = co_await visit_named(request().group, work);
+    if (error != KafkaError::kNone) {
+      response = {.error = error};
+    }
+    answer(response);
+  }
+
+ private:
+  Task<KafkaError> remove(Coordinator& coordinator, Response& response) {
+    const Group* const group = coordinator.find(request().group);
+    if (group == nullptr) {
+      return as_task(KafkaError::kGroupIdNotFound);
+    }
+    const auto in_use = subscribed_topics(group->membership.state());
+    if (!in_use) {
+      return as_task(KafkaError::kNonEmptyGroup);
+    }
+    std::set<TopicPartition> places;
+    for (Response::Topic& topic : response.topics) {
+      for (Response::Topic::Partition& partition : topic.partitions) {
+        TopicPartition place{std::string(topic.name), partition.index};
+        if (partition.error == KafkaError::kNone && in_use->contains(place.topic)) {
+          partition.error = KafkaError::kGroupSubscribedToTopic;
+        } else if (partition.error == KafkaError::kNone && group->offsets.contains(place)) {
+          places.insert(std::move(place));
+        }
+      }
+    }
+    std::vector<OffsetRecord> records;
+    records.reserve(places.size());
+    for (const TopicPartition& place : places) {
+      records.push_back({.place = place});
+    }
+    return coordinator.store_offsets(request().group, std::move(records));
+  }
+};
+
+}  // namespace
+
+constinit const Handler kOffsetCommitHandler{
+    .api = OffsetCommitRequest::kApi,
+    .flow = Flow::kConcurrent,
+    .make = make_exchange<OffsetCommit>,
+};
+constinit const Handler kOffsetFetchHandler{.api = OffsetFetchRequest::kApi,
+                                            .make = make_exchange<OffsetFetch>};
+constinit const Handler kOffsetDeleteHandler{.api = OffsetDeleteRequest::kApi,
+                                             .make = make_exchange<OffsetDelete>};
+
+}  // namespace millrace

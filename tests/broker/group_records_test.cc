@@ -1,0 +1,53 @@
+#include "broker/group/group_records.h"
+
+#include "tests/support/matchers.h"
+
+namespace millrace {
+namespace {
+
+using namespace std::chrono_literals;
+using namespace std::string_view_literals;
+
+Result<std::optional<GroupRecord>> decode_text(std::string_view key,
+                                               std::optional<std::string_view> value) {
+  return decode_group_record(as_bytes(key), value ? std::optional(as_bytes(*value)) : std::nullopt);
+}
+
+TEST(GroupRecords, AGroupsPartitionFollowsJavasHash) {
+  EXPECT_EQ(offsets_partition_of("hello", INT32_MAX), 99162322);
+  EXPECT_EQ(offsets_partition_of("polygenelubricants", 50), 0) << "its hash is the least int";
+  EXPECT_EQ(offsets_partition_of("é€", INT32_MAX), 0xe9 * 31 + 0x20ac);
+  EXPECT_EQ(offsets_partition_of("😀", INT32_MAX), 0xd83d * 31 + 0xde00);
+}
+
+TEST(GroupRecords, AnOffsetHasKafkasLayout) {
+  const GroupRecord record{"g", OffsetRecord{{"t", 2}, CommittedOffset{3, 4, "m", {5}}}};
+  const auto key = "\0\1\0\1g\0\1t\0\0\0\2"sv;
+  EXPECT_EQ(encode_key(record), key);
+  EXPECT_EQ(encode_value(record), "\0\3\0\0\0\0\0\0\0\3\0\0\0\4\0\1m\0\0\0\0\0\0\0\5"sv);
+  EXPECT_TRUE(decode_text(key, "\0\4\0\0\0\0\0\0\0\3\0\0\0\4\2m\0\0\0\0\0\0\0\5\0"sv).value() ==
+              record)
+      << "the flexible version";
+}
+
+TEST(GroupRecords, EveryKindComesBackAndNoPrefixOfOnePasses) {
+  const MemberState member{"id", "instance", "client", "/host", 1ms, 2ms, "wants", "gets"};
+  const std::vector<GroupRecord> records{
+      {"g", OffsetRecord{{"t", 2}, CommittedOffset{3, -1, "", {5}, {6}}}},
+      {"", OffsetRecord{{"t", 2}}},
+      {"g", StateRecord{GroupState{"consumer", 7, "range", "id", {8}, {member, {.id = "other"}}}}},
+      {"g", StateRecord{GroupState{"consumer", 9}}},
+      {"g", StateRecord{}}};
+  for (const GroupRecord& record : records) {
+    const std::string key = encode_key(record);
+    const std::optional<std::string> value = encode_value(record);
+    EXPECT_TRUE(decode_text(key, value).value() == record);
+    for (size_t size = 0; value && size < value->size(); ++size) {
+      EXPECT_FALSE(decode_text(key, value->substr(0, size))) << size;
+    }
+  }
+  EXPECT_FALSE(decode_text("\0\3later"sv, "kind").value());
+}
+
+}  // namespace
+}  // namespace millrace

@@ -1,0 +1,220 @@
+#include "broker/group/group_records.h"
+#include "tests/broker/broker_fixture.h"
+
+namespace millrace {
+namespace {
+
+using namespace std::chrono_literals;
+using namespace std::string_view_literals;
+using namespace protocol;
+using enum KafkaError;
+
+class Groups : public BrokerTest {
+ protected:
+  static constexpr std::string_view kWantsT = "\0\0\0\0\0\1\0\1t"sv;
+
+  void SetUp() override {
+    BrokerTest::SetUp();
+    restart({{"offsets.topic.num.partitions", "4"},
+             {"offsets.retention.minutes", "1"},
+             {"offsets.retention.check.interval.ms", "1000"}});
+    ASSERT_EQ(client().ask(FindCoordinatorRequest{.key = "g"}, 0).port, broker_->endpoint().port);
+  }
+
+  static JoinGroupRequest join_request(std::string_view member = "") {
+    JoinGroupRequest request{.group = "g",
+                             .session_timeout_ms = 600'000,
+                             .member_id = member,
+                             .protocol_type = "consumer"};
+    request.protocols.add() = {"range", {kWantsT}};
+    return request;
+  }
+
+  /// Makes "g" a stable group of one, and yields that member's id.
+  std::string join_alone() {
+    const std::string id(client().ask(join_request()).member_id);
+    const JoinGroupResponse joined = client().ask(join_request(id));
+    SyncGroupRequest sync{.group = "g", .generation = joined.generation, .member_id = id};
+    sync.assignments.add() = {id, {"all"}};
+    EXPECT_EQ(client().ask(sync).assignment.bytes, "all");
+    return id;
+  }
+
+  static OffsetCommitRequest commit_request(int64_t offset, std::string_view topic = "t") {
+    OffsetCommitRequest request{.group = "g"};
+    request.topics.add().name = topic;
+    request.topics[0].partitions.add() = {1, offset, 3, "note"};
+    return request;
+  }
+  KafkaError commit(int64_t offset, std::string_view member = "", int32_t generation = -1,
+                    std::string_view topic = "t") {
+    OffsetCommitRequest request = commit_request(offset, topic);
+    request.member_id = member;
+    request.generation = generation;
+    return only_partition(client().ask(request)).error;
+  }
+
+  OffsetFetchResponse::Topic::Partition committed(std::string_view topic = "t",
+                                                  int16_t version = 7) {
+    OffsetFetchRequest request{.group = "g"};
+    request.topics.add().name = topic;
+    request.topics[0].partitions.add() = 1;
+    return only_partition(client().ask(request, version));
+  }
+
+  DescribeGroupsResponse::Group described() {
+    DescribeGroupsRequest request;
+    request.groups.add() = "g";
+    return client().ask(request).groups[0];
+  }
+  KafkaError delete_group() {
+    DeleteGroupsRequest request;
+    request.groups.add() = "g";
+    return client().ask(request).groups[0].error;
+  }
+};
+
+TEST_F(Groups, OffsetMetadataEpochAndMembersSurviveARestart) {
+  const std::string member = join_alone();
+  EXPECT_EQ(committed().offset, -1);
+  EXPECT_EQ(commit(42, member, 1), kNone);
+  restart();
+  EXPECT_THAT(committed(), testing::FieldsAre(1, 42, 3, "note", kNone));
+  EXPECT_EQ(client().ask(HeartbeatRequest{"g", 1, member}).error, kNone);
+  EXPECT_EQ(described().state, "Stable");
+  EXPECT_THAT(described().members[0],
+              testing::Field(&DescribeGroupsResponse::Group::Member::client_id, "test"));
+}
+
+TEST_F(Groups, EveryVersionCommitsAndFetches) {
+  for (int16_t version = 2; version <= 8; ++version) {
+    EXPECT_EQ(only_partition(client().ask(commit_request(version), version)).error, kNone);
+    EXPECT_EQ(committed("t", static_cast<int16_t>(version - 1)).offset, version);
+  }
+  OffsetFetchRequest all;
+  all.groups.add().group = "g";
+  all.groups[0].topics.null = true;
+  EXPECT_EQ(only_partition(client().ask(all).groups[0]).offset, 8);
+}
+
+TEST_F(Groups, PipelinedCommitsTakeEffectInOrder) {
+  for (int64_t offset = 1; offset <= 50; ++offset) {
+    client().send(commit_request(offset));
+  }
+  for (int count = 0; count < 50; ++count) {
+    EXPECT_EQ(only_partition(client().receive<OffsetCommitRequest>()).error, kNone);
+  }
+  EXPECT_EQ(committed().offset, 50);
+  restart();
+  EXPECT_EQ(committed().offset, 50);
+}
+
+TEST_F(Groups, ACommitThatIsRefusedOrCannotBeStoredIsNotSeen) {
+  EXPECT_EQ(commit(1, "nobody", 5), kIllegalGeneration);
+  EXPECT_EQ(commit(1, "", -1, "missing"), kUnknownTopicOrPartition);
+  EXPECT_EQ(described().state, "Dead");
+  const std::string member = join_alone();
+  EXPECT_EQ(commit(1), kUnknownMemberId);
+  EXPECT_EQ(commit(1, member, 0), kIllegalGeneration);
+  const std::string essay(4097, 'x');
+  OffsetCommitRequest wordy = commit_request(1);
+  wordy.topics[0].partitions[0].metadata = essay;
+  EXPECT_EQ(only_partition(client().ask(wordy)).error, kOffsetMetadataTooLarge);
+
+  simulation_.files.set_capacity(0);
+  simulation_.world.run_for(2s);
+  EXPECT_EQ(commit(1, member, 1), kCoordinatorNotAvailable);
+  EXPECT_EQ(committed().offset, -1);
+  simulation_.files.set_capacity(kGiB);
+  simulation_.world.run_for(2s);
+  EXPECT_EQ(commit(1, member, 1), kNone);
+}
+
+TEST_F(Groups, AJoinNeedsANameAndAFittingTimeout) {
+  JoinGroupRequest request = join_request();
+  request.session_timeout_ms = 5999;
+  EXPECT_EQ(client().ask(request).error, kInvalidSessionTimeout);
+  request = join_request();
+  request.group = "";
+  EXPECT_EQ(client().ask(request, 0).error, kInvalidGroupId);
+}
+
+TEST_F(Groups, AStopAnswersAJoinThatIsWaiting) {
+  join_alone();
+  Client second = connect();
+  second.send(join_request(), 3);
+  simulation_.world.run_for(1s);
+  EXPECT_EQ(described().state, "PreparingRebalance");
+  stop();
+  EXPECT_EQ(second.receive<JoinGroupRequest>(3).error, kNotCoordinator);
+}
+
+TEST_F(Groups, OnlyAnEmptyGroupCanBeDeletedAndItStaysDeleted) {
+  EXPECT_EQ(delete_group(), kGroupIdNotFound);
+  const std::string member = join_alone();
+  EXPECT_EQ(commit(1, member, 1), kNone);
+  EXPECT_EQ(delete_group(), kNonEmptyGroup);
+  EXPECT_EQ(client().ask(LeaveGroupRequest{.group = "g", .member_id = member}, 1).error, kNone);
+  ListGroupsRequest empty_ones;
+  empty_ones.states.add() = "EMPTY";
+  EXPECT_EQ(client().ask(empty_ones).groups.size(), 1);
+  EXPECT_EQ(delete_group(), kNone);
+  EXPECT_EQ(described().state, "Dead");
+  restart();
+  EXPECT_EQ(committed().offset, -1);
+  EXPECT_TRUE(client().ask(ListGroupsRequest{}).groups.empty());
+}
+
+TEST_F(Groups, OffsetsExpireOnlyOnceNoMemberHasAUseForThem) {
+  ASSERT_EQ(client().ask(create_request("u", 2)).topics[0].error, kNone);
+  const std::string member = join_alone();
+  EXPECT_EQ(commit(1, member, 1, "t"), kNone);
+  EXPECT_EQ(commit(2, member, 1, "u"), kNone);
+  simulation_.world.run_for(62s);
+  EXPECT_EQ(committed("u").offset, -1);
+  EXPECT_EQ(client().ask(LeaveGroupRequest{.group = "g", .member_id = member}, 1).error, kNone);
+  restart();
+  simulation_.world.run_for(58s);
+  EXPECT_EQ(committed("t").offset, 1);
+  simulation_.world.run_for(4s);
+  EXPECT_EQ(described().state, "Dead");
+}
+
+TEST_F(Groups, OffsetsInUseCannotBeDeletedButGoWithTheirTopic) {
+  const std::string member = join_alone();
+  EXPECT_EQ(commit(1, member, 1), kNone);
+  OffsetDeleteRequest request{.group = "g"};
+  request.topics.add().name = "t";
+  request.topics[0].partitions.add().index = 1;
+  EXPECT_EQ(only_partition(client().ask(request)).error, kGroupSubscribedToTopic);
+  EXPECT_EQ(client().ask(LeaveGroupRequest{.group = "g", .member_id = member}, 1).error, kNone);
+  EXPECT_EQ(only_partition(client().ask(request)).error, kNone);
+  EXPECT_EQ(committed().offset, -1);
+
+  EXPECT_EQ(commit(2), kNone);
+  DeleteTopicsRequest deletion;
+  deletion.names.add() = "t";
+  EXPECT_EQ(client().ask(deletion, 5).topics[0].error, kNone);
+  EXPECT_EQ(committed().offset, -1);
+}
+
+TEST_F(Groups, OffsetsOfATopicThatWentUnnoticedGoAtTheNextStart) {
+  EXPECT_EQ(commit(1), kNone);
+  Port& port = engine_->port(ShardId{0});
+  ASSERT_THAT(simulation_.runtime.block_on(port.delete_topic(port.catalog().find("t")->id)),
+              IsOk());
+  restart();
+  simulation_.world.run_for(100ms);
+  EXPECT_EQ(committed().offset, -1);
+}
+
+TEST_F(Groups, ClientsCanNeitherWriteToNorDeleteTheOffsetsTopic) {
+  EXPECT_EQ(only_partition(client().ask(produce_request(0, batch("v"), kOffsetsTopic))).error,
+            kInvalidTopicException);
+  DeleteTopicsRequest deletion;
+  deletion.names.add() = kOffsetsTopic;
+  EXPECT_EQ(client().ask(deletion, 5).topics[0].error, kInvalidRequest);
+}
+
+}  // namespace
+}  // namespace millrace

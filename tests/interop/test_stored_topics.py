@@ -84,8 +84,9 @@ class Stored:
 
         wait_until(lambda: not unfinished(), lambda: f"not compacted: {unfinished()}")
 
-    def files(self, suffix, topic="*"):
-        return sorted(self.node.data_dir.glob(f"{topic}-0/*{suffix}"))
+    def files(self, suffix, topic=None):
+        folders = [self.node.data_dir / f"{name}-0" for name in ([topic] if topic else TOPICS)]
+        return sorted(file for folder in folders for file in folder.glob(f"*{suffix}"))
 
 
 @pytest.fixture(scope="module")

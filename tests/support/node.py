@@ -39,6 +39,7 @@ class Node:
             *(self.program, "serve", "--data-dir", self.data_dir, "--shards", "2"),
             *("--listen", f"127.0.0.1:{self.port}", "--metrics", "127.0.0.1:0"),
             *("--set", "num.partitions=16", "--set", "journal.bytes=8MiB"),
+            *("--set", "offsets.topic.num.partitions=2"),
             *arguments,
         ]
 

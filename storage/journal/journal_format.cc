@@ -1,5 +1,7 @@
 #include "storage/journal/journal_format.h"
 
+#include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "core/base/crc32c.h"
@@ -78,6 +80,18 @@ std::optional<GroupHeader> peek_group(Bytes block, uint64_t stamp) {
     return std::nullopt;
   }
   return header;
+}
+
+std::optional<size_t> size_if_begun(Bytes block, uint64_t stamp, uint64_t sequence) {
+  const auto flips = [block](size_t field, uint64_t expected) {
+    return std::popcount(load_big_endian<uint64_t>(block.data() + field) ^ expected);
+  };
+  if (block.size() < kGroupHeaderBytes ||
+      flips(kStampAt, stamp) + flips(kSequenceAt, sequence) > 1) {
+    return std::nullopt;
+  }
+  return std::clamp<size_t>(block_ceil(load_big_endian<uint32_t>(block.data() + kSizeAt)),
+                            kBlockBytes, kGroupBytesMax);
 }
 
 bool group_is_intact(Bytes group) {

@@ -53,6 +53,9 @@ void seal_group(const GroupHeader& header, MutableBytes group);
 /// The header, unchecked, if `block` starts a group with this stamp.
 std::optional<GroupHeader> peek_group(Bytes block, uint64_t stamp);
 
+/// The size that `block` claims, within bounds, if it starts this group but for one flipped bit.
+std::optional<size_t> size_if_begun(Bytes block, uint64_t stamp, uint64_t sequence);
+
 /// Whether the checksum holds and the entries fill the group exactly.
 bool group_is_intact(Bytes group);
 

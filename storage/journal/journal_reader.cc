@@ -34,6 +34,21 @@ Task<Result<bool>> JournalReader::next_was_begun() {
   co_return header && header->sequence == sequence_;
 }
 
+Task<Result<Bytes>> JournalReader::torn_group() {
+  const std::array places{position_, uint64_t{0}};
+  for (const uint64_t place : places) {
+    const auto older = co_await group_at(place);
+    MR_CO_TRY(older);
+    const auto block = co_await view(place, kGroupHeaderBytes);
+    MR_CO_TRY(block);
+    const std::optional<size_t> size = size_if_begun(*block, state_.stamp, sequence_);
+    if (size && !*older) {
+      co_return co_await view(place, *size);
+    }
+  }
+  co_return Bytes{};
+}
+
 /// The first group after a gap. Empty if this is the end, or if none follows the gap.
 Task<Result<Bytes>> JournalReader::skip_gap() {
   const auto size = co_await file_.size();

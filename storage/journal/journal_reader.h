@@ -42,6 +42,9 @@ class JournalReader {
   [[nodiscard]] uint64_t position() const { return position_; }
   Task<Result<bool>> next_was_begun();
 
+  /// At the end: what there is of a group that was begun but is not intact. Empty if there is none.
+  Task<Result<Bytes>> torn_group();
+
  private:
   struct Group {
     GroupHeader header;

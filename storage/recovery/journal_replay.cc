@@ -123,6 +123,21 @@ class Patcher {
   size_t held_bytes_ = 0;
 };
 
+Task<Result<void>> keep_torn_group(ShardContext& shard, const std::string& path,
+                                   JournalReader& reader) {
+  const auto torn = co_await reader.torn_group();
+  MR_CO_TRY(torn);
+  if (!torn->empty()) {
+    const std::string kept =
+        fmt::format("{}.{}.{}.cut", path, reader.position(), shard.clock.wall_time().value);
+    const std::string bytes(as_text(*torn));
+    MR_CO_TRY(co_await replace_file(shard.disk, kept, bytes));
+    shard.logger.warn("{}: left out what looks like an unfinished write; its bytes are in {}", path,
+                      kept);
+  }
+  co_return Result<void>{};
+}
+
 }  // namespace
 
 Task<Result<JournalMarks>> replay_journal(ShardContext& shard, std::string path, bool direct,
@@ -150,6 +165,7 @@ Task<Result<JournalMarks>> replay_journal(ShardContext& shard, std::string path,
     MR_CO_TRY(group);
     if (group->empty()) {
       MR_CO_TRY(co_await patcher.write_all());
+      MR_CO_TRY(co_await keep_torn_group(shard, path, reader));
       co_return std::move(patcher.marks);
     }
     for_each_entry(*group,

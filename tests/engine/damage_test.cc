@@ -278,6 +278,22 @@ TEST_F(Damage, ADamagedJournalThatHeldAcknowledgedRecordsStopsTheStart) {
   EXPECT_TRUE(holds_everything());
 }
 
+TEST_F(Damage, AFlippedBitInTheJournalsLastGroupIsLoggedAndItsBytesAreKept) {
+  for (size_t position = 0; position < 100; position += 3) {
+    start_again(1);
+    const std::string last = batch();
+    ASSERT_THAT(node->append({topic, 0, last}), IsOk());
+    node->crash(sim::Crash::kPowerCut);
+    node->files.flip_bit(path_with(".journal"), position);
+    start_again(1);
+    EXPECT_THAT(node->runtime().complaints(), Contains(HasSubstr("unfinished write"))) << position;
+    const std::string kept = path_with(".cut");
+    EXPECT_THAT(node->files.read(kept), HasSubstr(last.substr(kBatchHeaderBytes)));
+    ASSERT_THAT(node->stop(), IsOk());
+    node->files.remove(kept);
+  }
+}
+
 TEST_F(Damage, AShortenedJournalStopsTheStart) {
   start_again(1);
   node->crash(sim::Crash::kPowerCut);

@@ -35,6 +35,7 @@ constexpr int64_t operator-(Offset later, Offset earlier) {
 using Timestamp = Id<struct TimestampTag, int64_t>;
 
 constexpr Offset kNoOffset{-1};
+constexpr Offset kLastOffset{INT64_MAX};
 constexpr Timestamp kNoTimestamp{-1};
 constexpr LeaderEpoch kNoEpoch{-1};
 constexpr ProducerId kNoProducer{-1};

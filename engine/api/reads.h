@@ -24,7 +24,8 @@ struct Read {
   PartitionRef partition;
   Offset offset;
   size_t bytes_max;
-  void* tag = nullptr;  ///< The caller's own.
+  Offset until = kLastOffset;  ///< Above `offset`. No later batch begins at or after it.
+  void* tag = nullptr;         ///< The caller's own.
 
   /// kOffsetOutOfRange, kNotLeader, kNotFound (the topic has been deleted), or kIo for failed
   /// storage.
@@ -33,7 +34,8 @@ struct Read {
   Offset high_watermark = kNoOffset;
   /// On loan until Port::release(). They may be another shard's: use them, but never copy them.
   std::span<const Extent> extents;
-  size_t bytes = 0;  ///< The sum over `extents`.
+  size_t bytes = 0;         ///< The sum over `extents`.
+  Offset next = kNoOffset;  ///< Where the log goes on after them, if there are any.
 
   [[nodiscard]] bool caught_up() const { return !error && offset >= high_watermark; }
 };

@@ -78,6 +78,7 @@ Task<> read_part(ReadPart& part, size_t bytes_max) {
     const auto outcome = co_await partition->read(*item, limit, earlier == 0, part.extents);
     if (outcome) {
       item->bytes = outcome->bytes;
+      item->next = outcome->next;
       room -= std::min(room, item->bytes);
       part.held_back = part.held_back || !outcome->reached_limit;
     } else {

@@ -11,7 +11,13 @@ uint64_t end_within(Segment& segment, const LogPoint& limit) {
 
 // The first batch that is not to be returned.
 Task<Result<Segment::Found>> find_stop(Segment& segment, uint64_t start, uint64_t end,
-                                       const ReadRange& range) {
+                                       ReadRange range) {
+  if (range.until < range.limit.offset) {
+    const auto last = co_await segment.find(range.until + -1, end);
+    MR_CO_TRY(last);
+    const uint64_t cut = last->position + (last->base_offset < range.until ? last->size : 0);
+    range.bytes_max = std::min<size_t>(range.bytes_max, cut - start);
+  }
   if (end - start <= range.bytes_max) {
     co_return Segment::Found{.position = end};
   }

@@ -14,7 +14,8 @@ struct ReadRange {
   Offset from;
   LogPoint limit;  ///< Past the high watermark nothing is spliced.
   size_t bytes_max = 0;
-  bool at_least_one = false;  ///< Take the first batch even if it exceeds `bytes_max`.
+  bool at_least_one = false;   ///< Take the first batch even if it exceeds `bytes_max`.
+  Offset until = kLastOffset;  ///< Above `from`. Only the first batch may begin at or after it.
 };
 
 struct ReadOutcome {

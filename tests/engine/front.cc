@@ -8,7 +8,7 @@ namespace millrace {
 namespace {
 
 Fetched copy_out(const Read& item) {
-  Fetched fetched{.error = item.error, .high_watermark = item.high_watermark};
+  Fetched fetched{.error = item.error, .high_watermark = item.high_watermark, .next = item.next};
   for (const Extent& extent : item.extents) {
     if (extent.file) {
       const auto& file = static_cast<const sim::SimFile&>(*extent.file);
@@ -92,8 +92,8 @@ Task<std::vector<Result<Offset>>> Front::append(std::vector<Write> writes) const
 Task<std::vector<Fetched>> Front::read(Fetch fetch) const {
   Reads reads(shard.scheduler);
   for (const Fetch::Item& item : fetch.items) {
-    reads.items.emplace_back(*item.topic, PartitionIndex{item.partition}, item.offset,
-                             item.bytes_max);
+    const PartitionIndex index{item.partition};
+    reads.items.emplace_back(*item.topic, index, item.offset, item.bytes_max).until = item.until;
   }
   reads.bytes_max = fetch.bytes_max;
   reads.bytes_min = fetch.bytes_min;

@@ -42,6 +42,7 @@ struct Fetch {
     int32_t partition = 0;
     Offset offset;
     size_t bytes_max = SIZE_MAX;
+    Offset until = kLastOffset;
   };
   std::vector<Item> items;
   size_t bytes_max = SIZE_MAX;
@@ -54,6 +55,7 @@ struct Fetch {
 struct Fetched {
   std::optional<Error> error;
   Offset high_watermark;
+  Offset next;
   std::string bytes;
   size_t bytes_from_files = 0;
 };

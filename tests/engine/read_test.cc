@@ -66,6 +66,23 @@ TEST_F(Reading, EveryOffsetIsServedAcrossSegmentsAndWhereFilesMeetMemory) {
   EXPECT_GT(read_every_offset(), 0);
 }
 
+TEST_F(Reading, ARangeEndsWithTheBatchThatHoldsItsLastOffset) {
+  start({{"log.segment.bytes", "100000"}, {"tail.cache.bytes", "0"}});
+  append_mixed_sizes();
+  const int64_t end = BatchHeader(as_bytes(logs[0].back())).last_offset().value + 1;
+  for (Offset from{0}; from.value < end; ++from.value) {
+    const Offset until = from + static_cast<int64_t>(random.between(1, 40));
+    Offset next = from;
+    while (next < until && next.value < end) {
+      const Fetched fetched = node->read({topic, 0, next, SIZE_MAX, until});
+      const std::string last = split_batches(fetched.bytes).back();
+      ASSERT_LT(BatchHeader(as_bytes(last)).base_offset(), until);
+      ASSERT_EQ(fetched.next, BatchHeader(as_bytes(last)).last_offset() + 1);
+      next = fetched.next;
+    }
+  }
+}
+
 TEST_F(Reading, TheEndIsEmptyAndBeyondItIsOutOfRange) {
   start();
   EXPECT_THAT(node->read({topic, 0, Offset{0}}).error, IsOk());

@@ -16,6 +16,7 @@ project(
 
 cpp = meson.get_compiler('cpp')
 add_project_arguments(
+  '-fvisibility=hidden',
   '-Wshadow',
   '-Wconversion',
   '-Wno-sign-conversion',
@@ -44,7 +45,6 @@ if dpdk_dep.found()
     'millrace-dpdk',
     dpdk_sources,
     dependencies: [dpdk_dep, dependency('fmt'), dependency('threads')],
-    gnu_symbol_visibility: 'hidden',
     install: true,
     install_dir: module_directory,
   )

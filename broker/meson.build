@@ -1,11 +1,10 @@
 subdir('protocol')
 
-broker_libraries = [protocol_dep, engine_dep, dependency('cpp-httplib')]
-
-broker_dep = declare_dependency(
-  dependencies: broker_libraries,
+# The library keeps its readers' positions with these too.
+groups_dep = declare_dependency(
+  dependencies: [protocol_dep, engine_dep],
   link_with: static_library(
-    'broker',
+    'groups',
     files(
       'group/coordinator.cc',
       'group/coordinator_members.cc',
@@ -21,6 +20,18 @@ broker_dep = declare_dependency(
       'group/membership_phases.cc',
       'group/offsets_log.cc',
       'group/topic_witness.cc',
+    ),
+    dependencies: [protocol_dep, engine_dep],
+  ),
+)
+
+broker_libraries = [groups_dep, dependency('cpp-httplib')]
+
+broker_dep = declare_dependency(
+  dependencies: broker_libraries,
+  link_with: static_library(
+    'broker',
+    files(
       'handlers/alter_configs.cc',
       'handlers/api_versions.cc',
       'handlers/configs.cc',

@@ -11,7 +11,6 @@
 #include "cli/stderr_log.h"
 #include "core/io/uring/uring_runtime.h"
 #include "core/settings/addresses.h"
-#include "core/settings/units.h"
 #include "engine/api/engine.h"
 
 namespace millrace {
@@ -38,20 +37,6 @@ sigset_t block_stop_signals() {
   ::sigaddset(&signals, SIGTERM);
   ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   return signals;
-}
-
-RuntimeOptions runtime_options(const Settings& settings) {
-  return {.cpus = parse_cpu_list(settings.text(Setting::kCpus)).value(),
-          .shard_count = static_cast<size_t>(settings.number(Setting::kShards)),
-          .memory_bytes = static_cast<size_t>(settings.number(Setting::kMemory)),
-          .spin = std::chrono::microseconds(settings.number(Setting::kPollSpinUs))};
-}
-
-/// Memory and files belong to a shard, so what holds them is destroyed there.
-template <class T>
-Task<> destroy(std::unique_ptr<T> owned) {
-  owned.reset();
-  co_return;
 }
 
 class Node {
@@ -83,13 +68,13 @@ class Node {
     metrics_.reset();
     if (broker_) {
       runtime_.block_on(broker_->stop());
-      runtime_.block_on(destroy(std::move(broker_)));
+      runtime_.destroy(std::move(broker_));
     }
     if (!engine_) {
       return {};
     }
     Result<void> closed = runtime_.block_on(engine_->close());
-    runtime_.block_on(destroy(std::move(engine_)));
+    runtime_.destroy(std::move(engine_));
     return closed;
   }
 
@@ -124,7 +109,7 @@ Result<void> serve(const LoadedSettings& loaded) {
   raise_open_file_limit();
   const sigset_t stop_signals = block_stop_signals();
   const Logger logger = stderr_logger();
-  const auto runtime = start_uring_runtime(runtime_options(loaded.settings), logger);
+  const auto runtime = start_uring_runtime(RuntimeOptions::from(loaded.settings), logger);
   MR_TRY(runtime);
 
   Node node(loaded, **runtime, logger);

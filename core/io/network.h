@@ -107,6 +107,9 @@ class Network {
 
   virtual std::unique_ptr<Socket> adopt(Accepted connection) = 0;
 
+  /// For a stream socket that somebody else owns. It stays open, and keeps its options.
+  virtual Result<std::unique_ptr<Socket>> borrow(int descriptor) = 0;
+
   virtual std::unique_ptr<Readiness> watch(int descriptor) = 0;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <type_traits>
 #include <utility>
@@ -29,6 +30,12 @@ class Runtime {
     }
   }
 
+  /// Memory and files belong to a shard, so what holds them is destroyed on shard 0.
+  template <class T>
+  void destroy(std::unique_ptr<T> owned) {
+    run(drop(std::move(owned)));
+  }
+
  private:
   virtual void run(Task<> task) = 0;
 
@@ -36,6 +43,12 @@ class Runtime {
   static Task<> keep(Task<T> task, std::optional<T>& result) {
     T value = co_await task;
     result.emplace(std::move(value));
+  }
+
+  template <class T>
+  static Task<> drop(std::unique_ptr<T> owned) {
+    owned.reset();
+    co_return;
   }
 };
 

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <thread>
 
-#include "core/io/uring/descriptor.h"
+#include "core/io/descriptor.h"
 #include "core/io/uring/ring.h"
 #include "core/runtime/semaphore.h"
 #include "core/runtime/task.h"

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/base/result.h"
-#include "core/io/uring/descriptor.h"
+#include "core/io/descriptor.h"
 
 namespace millrace {
 

@@ -1,6 +1,8 @@
 #include "core/io/uring/uring_network.h"
 
+#include <fcntl.h>
 #include <netdb.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/socket.h>
 
@@ -60,6 +62,33 @@ class UringListener final : public Listener {
   bool closed_ = false;
 };
 
+/// Ends the one operation that its owner has in flight, and remembers that it was asked to.
+class Canceller {
+ public:
+  explicit Canceller(Ring& ring) : ring_(ring) {}
+
+  [[nodiscard]] bool cancelled() const { return cancelled_; }
+
+  Task<int> run(Operation& operation) {
+    in_flight_ = &operation;
+    const int result = co_await operation;
+    in_flight_ = nullptr;
+    co_return result;
+  }
+
+  void cancel() {
+    cancelled_ = true;
+    if (in_flight_ != nullptr) {
+      ring_.launch(io_uring_prep_cancel, in_flight_, 0);
+    }
+  }
+
+ private:
+  Ring& ring_;
+  Operation* in_flight_ = nullptr;
+  bool cancelled_ = false;
+};
+
 class UringDialer final : public Dialer {
  public:
   UringDialer(Network& network, Ring& ring, BlockingCalls& blocking)
@@ -69,7 +98,7 @@ class UringDialer final : public Dialer {
     const auto addresses = co_await resolve(blocking_, endpoint, 0);
     MR_CO_TRY(addresses);
     int cause = 0;
-    for (const addrinfo* next = addresses->get(); next != nullptr && !closed_;
+    for (const addrinfo* next = addresses->get(); next != nullptr && !canceller_.cancelled();
          next = next->ai_next) {
       Descriptor socket(::socket(next->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
       if (!socket.valid()) {
@@ -78,34 +107,26 @@ class UringDialer final : public Dialer {
       }
       Operation connect(ring_);
       io_uring_prep_connect(connect.sqe(), socket.get(), next->ai_addr, next->ai_addrlen);
-      in_flight_ = &connect;
-      const int result = co_await connect;
-      in_flight_ = nullptr;
-      if (result == 0 && !closed_) {
+      const int result = co_await canceller_.run(connect);
+      if (result == 0 && !canceller_.cancelled()) {
         co_return network_.adopt(Accepted{socket.release()});
       }
       cause = -result;
     }
-    if (closed_) {
+    if (canceller_.cancelled()) {
       co_return make_error(ErrorCode::kClosed, "gave up connecting to {}", endpoint.text());
     }
     co_return system_error(cause, "cannot connect to " + endpoint.text());
   }
 
   // Shutting the socket down would miss a connect that is queued and not yet submitted.
-  void shutdown() override {
-    closed_ = true;
-    if (in_flight_ != nullptr) {
-      ring_.launch(io_uring_prep_cancel, in_flight_, 0);
-    }
-  }
+  void shutdown() override { canceller_.cancel(); }
 
  private:
   Network& network_;
   Ring& ring_;
   BlockingCalls& blocking_;
-  Operation* in_flight_ = nullptr;
-  bool closed_ = false;
+  Canceller canceller_{ring_};
 };
 
 class UringReadiness final : public Readiness {
@@ -113,12 +134,10 @@ class UringReadiness final : public Readiness {
   UringReadiness(Ring& ring, int descriptor) : ring_(ring), descriptor_(descriptor) {}
 
   Task<> readable() override {
-    if (!closed_) {
+    if (!canceller_.cancelled()) {
       Operation poll(ring_);
       io_uring_prep_poll_add(poll.sqe(), descriptor_, POLLIN);
-      in_flight_ = &poll;
-      const int events = co_await poll;
-      in_flight_ = nullptr;
+      const int events = co_await canceller_.run(poll);
       if (events > 0 && (events & POLLERR) != 0) {  // It would end every poll until it is read.
         int error = 0;
         socklen_t size = sizeof(error);
@@ -127,18 +146,12 @@ class UringReadiness final : public Readiness {
     }
   }
 
-  void shutdown() override {
-    closed_ = true;
-    if (in_flight_ != nullptr) {
-      ring_.launch(io_uring_prep_cancel, in_flight_, 0);
-    }
-  }
+  void shutdown() override { canceller_.cancel(); }
 
  private:
   Ring& ring_;
   int descriptor_;
-  Operation* in_flight_ = nullptr;
-  bool closed_ = false;
+  Canceller canceller_{ring_};
 };
 
 }  // namespace
@@ -164,8 +177,25 @@ std::unique_ptr<Dialer> UringNetwork::dialer() {
 }
 
 std::unique_ptr<Socket> UringNetwork::adopt(Accepted connection) {
-  return std::make_unique<UringSocket>(ring_, pipes_, metrics_,
-                                       Descriptor(static_cast<int>(connection)));
+  Descriptor socket(static_cast<int>(connection));
+  const int on = 1;
+  ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+  ::setsockopt(socket.get(), SOL_SOCKET, SO_KEEPALIVE, &on, sizeof(on));
+  return std::make_unique<UringSocket>(ring_, pipes_, metrics_, std::move(socket));
+}
+
+Result<std::unique_ptr<Socket>> UringNetwork::borrow(int descriptor) {
+  int type = 0;
+  socklen_t size = sizeof(type);
+  if (::getsockopt(descriptor, SOL_SOCKET, SO_TYPE, &type, &size) != 0 || type != SOCK_STREAM) {
+    return make_error(ErrorCode::kInvalidArgument, "descriptor {} is not a stream socket",
+                      descriptor);
+  }
+  Descriptor copy(::fcntl(descriptor, F_DUPFD_CLOEXEC, 0));
+  if (!copy.valid()) {
+    return system_error(errno, "cannot use the socket");
+  }
+  return std::make_unique<UringSocket>(ring_, pipes_, metrics_, std::move(copy));
 }
 
 std::unique_ptr<Readiness> UringNetwork::watch(int descriptor) {

@@ -16,6 +16,7 @@ class UringNetwork final : public Network {
   Task<Result<std::unique_ptr<Listener>>> listen(Endpoint endpoint, int backlog) override;
   std::unique_ptr<Dialer> dialer() override;
   std::unique_ptr<Socket> adopt(Accepted connection) override;
+  Result<std::unique_ptr<Socket>> borrow(int descriptor) override;
   std::unique_ptr<Readiness> watch(int descriptor) override;
 
  private:

@@ -10,6 +10,8 @@
 #include <thread>
 
 #include "core/io/uring/reactor.h"
+#include "core/settings/settings.h"
+#include "core/settings/units.h"
 
 namespace millrace {
 namespace {
@@ -127,6 +129,13 @@ class UringRuntime final : public Runtime {
 };
 
 }  // namespace
+
+RuntimeOptions RuntimeOptions::from(const Settings& settings) {
+  return {.cpus = parse_cpu_list(settings.text(Setting::kCpus)).value(),
+          .shard_count = static_cast<size_t>(settings.number(Setting::kShards)),
+          .memory_bytes = static_cast<size_t>(settings.number(Setting::kMemory)),
+          .spin = std::chrono::microseconds(settings.number(Setting::kPollSpinUs))};
+}
 
 std::vector<int> allowed_cpus() {
   cpu_set_t allowed{};

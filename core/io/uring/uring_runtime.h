@@ -11,7 +11,11 @@
 
 namespace millrace {
 
+class Settings;
+
 struct RuntimeOptions {
+  static RuntimeOptions from(const Settings& settings);
+
   std::vector<int> cpus;    ///< Shard i is pinned to cpus[i mod size]. Empty means allowed_cpus().
   size_t shard_count = 0;   ///< 0 means one for each of the CPUs.
   size_t memory_bytes = 0;  ///< Split evenly. 0 means kDefaultShardMemoryBytes for each shard.

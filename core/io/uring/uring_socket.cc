@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <netdb.h>
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/socket.h>
 
@@ -40,11 +39,7 @@ UringSocket::UringSocket(Ring& ring, PipePool& pipes, Metrics& metrics, Descript
       pipes_(pipes),
       metrics_(metrics),
       socket_(std::move(socket)),
-      peer_(endpoint_from(::getpeername, socket_.get())) {
-  const int on = 1;
-  ::setsockopt(socket_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
-  ::setsockopt(socket_.get(), SOL_SOCKET, SO_KEEPALIVE, &on, sizeof(on));
-}
+      peer_(endpoint_from(::getpeername, socket_.get())) {}
 
 Task<Result<size_t>> UringSocket::receive(MutableBytes into) {
   while (true) {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/base/metrics.h"
+#include "core/io/descriptor.h"
 #include "core/io/network.h"
-#include "core/io/uring/descriptor.h"
 #include "core/io/uring/pipe_pool.h"
 #include "core/io/uring/ring.h"
 

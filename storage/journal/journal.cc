@@ -12,6 +12,13 @@ namespace {
 
 constexpr uint64_t kPrewriteStepBytes = 2 * kMiB;
 
+// A commit's flush waits for the zeros that are being written. So while groups come, the zeros keep
+// just this far ahead of them, in small steps, and hurry only once half of that lead is gone.
+constexpr uint64_t kPrewriteLeadBytes = 32 * kMiB;
+constexpr uint64_t kGentlePrewriteStepBytes = 128 * kKiB;
+constexpr std::chrono::milliseconds kPrewritePause{2};
+constexpr std::chrono::milliseconds kQuietAfter{100};
+
 size_t group_limit(uint64_t capacity, size_t memory_budget) {
   constexpr size_t kGroups = Journal::kWritesInFlightMax;
   return std::bit_floor(std::min<uint64_t>(
@@ -63,12 +70,25 @@ Task<Result<void>> Journal::prewrite() {
   const Buffer zeros = shard_.buffers.allocate(std::min(kPrewriteStepBytes, group_bytes_max_));
   std::memset(zeros.data(), 0, zeros.size());
   while (prewritten_ < capacity_ && !stopping_) {
-    const std::array parts{Bytes(zeros.data(), std::min(zeros.size(), capacity_ - prewritten_))};
+    const size_t step = std::min({prewrite_step(), zeros.size(), capacity_ - prewritten_});
+    if (step == 0) {
+      co_await shard_.scheduler.sleep_for(kPrewritePause);
+      continue;
+    }
+    const std::array parts{Bytes(zeros.data(), step)};
     MR_CO_TRY(co_await file_->write_at(prewritten_, parts, Sync::kYes));
     prewritten_ += parts[0].size();
     room_changed_.notify();
   }
   co_return Result<void>{};
+}
+
+uint64_t Journal::prewrite_step() const {
+  const uint64_t lead = prewritten_ - head_.lap_position;
+  if (shard_.clock.now() >= busy_until_ || lead < kPrewriteLeadBytes / 2) {
+    return kPrewriteStepBytes;
+  }
+  return lead < kPrewriteLeadBytes ? kGentlePrewriteStepBytes : 0;
 }
 
 uint64_t Journal::place_for(size_t group_bytes) const {
@@ -86,6 +106,9 @@ Task<Result<void>> Journal::commit(Buffer group, size_t size, Sync sync) {
   MR_ASSERT(head_.sequence - finished_sequence_ <= kWritesInFlightMax);
   const uint64_t place = place_for(size);
   const uint64_t sequence = head_.sequence;
+  if (prewritten_ < capacity_) {
+    busy_until_ = shard_.clock.now() + kQuietAfter;
+  }
   head_ = {.lap_position = place + block_ceil(size), .sequence = sequence + 1};
   seal_group({.size = static_cast<uint32_t>(size),
               .stamp = stamp_,

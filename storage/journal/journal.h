@@ -56,6 +56,8 @@ class Journal {
   void reclaim(JournalMark mark);
 
  private:
+  /// 0 means not now.
+  [[nodiscard]] uint64_t prewrite_step() const;
   [[nodiscard]] uint64_t place_for(size_t group_bytes) const;
 
   ShardContext& shard_;
@@ -65,6 +67,7 @@ class Journal {
   const uint64_t stamp_;
   std::unique_ptr<File> file_;
   uint64_t prewritten_ = 0;
+  Instant busy_until_ = Instant::min();
   bool stopping_ = false;
   std::optional<Error> failure_;
 

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "core/base/crc32c.h"
+#include "core/runtime/fan_out.h"
 #include "core/runtime/gate.h"
 #include "storage/journal/journal_reader.h"
 #include "storage/recovery/journal_replay.h"
@@ -118,6 +119,24 @@ TEST_F(Journalling, LapAfterLapReplayYieldsExactlyTheGroupsSinceTheMark) {
     live.push_back(text);
     ASSERT_TRUE(read_after_power_cut().value() == live);
   }
+}
+
+TEST_F(Journalling, ZerosKeepOnlyALeadWhileGroupsComeAndFillTheRingOnceTheyStop) {
+  using namespace std::chrono_literals;
+  options.journal_bytes = 64 * kMiB;
+  journal.emplace(shard, options);
+  ASSERT_THAT(node.runtime.block_on(journal->open(kMiB)), IsOk());
+  const auto prewritten = [&] { return journal->state_from({}).prewritten; };
+  FanOut filling(shard.scheduler);
+  filling.spawn(journal->prewrite());
+  for (int group = 0; group < 100; ++group) {
+    write("steady");
+    node.world.run_for(20ms);
+  }
+  EXPECT_EQ((prewritten() - journal->head().lap_position) / kMiB, 32);
+
+  ASSERT_THAT(node.runtime.block_on(filling.finish()), IsOk());
+  EXPECT_EQ(prewritten(), 64 * kMiB);
 }
 
 TEST_F(Journalling, AnEarlierStartsGroupsAreNotReplayed) {

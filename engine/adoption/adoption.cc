@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "core/io/broadcast.h"
 #include "core/io/small_files.h"
 #include "core/settings/units.h"
 #include "engine/adoption/offset_checkpoint.h"
 #include "engine/adoption/partition_check.h"
 #include "engine/api/port.h"
-#include "engine/shard/broadcast.h"
 #include "storage/recovery/partition_directory.h"
 
 namespace millrace {

@@ -6,12 +6,12 @@
 #include <utility>
 #include <vector>
 
+#include "core/io/broadcast.h"
 #include "engine/adoption/adoption.h"
 #include "engine/cluster/cluster_node.h"
 #include "engine/cluster/joining.h"
 #include "engine/controller/controller.h"
 #include "engine/controller/producer_ids.h"
-#include "engine/shard/broadcast.h"
 #include "engine/shard/shard_port.h"
 #include "engine/start/recovery.h"
 #include "engine/start/report.h"

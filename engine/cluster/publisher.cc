@@ -2,8 +2,8 @@
 
 #include <utility>
 
+#include "core/io/broadcast.h"
 #include "engine/controller/topic_rules.h"
-#include "engine/shard/broadcast.h"
 #include "storage/options.h"
 
 namespace millrace {

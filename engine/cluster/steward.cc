@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/io/broadcast.h"
 #include "engine/cluster/elections.h"
-#include "engine/shard/broadcast.h"
 
 namespace millrace {
 

@@ -1,7 +1,7 @@
 #include "engine/controller/controller.h"
 
+#include "core/io/broadcast.h"
 #include "engine/controller/topic_rules.h"
-#include "engine/shard/broadcast.h"
 #include "storage/segment/space.h"
 
 namespace millrace {

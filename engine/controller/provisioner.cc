@@ -4,7 +4,7 @@
 #include <set>
 
 #include <utility>
-#include "engine/shard/broadcast.h"
+#include "core/io/broadcast.h"
 #include "storage/recovery/partition_directory.h"
 #include "storage/segment/space.h"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/shard/broadcast.h"
+#include "core/io/broadcast.h"
 #include "storage/recovery/partition_directory.h"
 
 namespace millrace {

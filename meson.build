@@ -16,6 +16,7 @@ project(
 
 cpp = meson.get_compiler('cpp')
 add_project_arguments(
+  '-fmacro-prefix-map=@0@/='.format(meson.project_build_root()),
   '-fvisibility=hidden',
   '-Wshadow',
   '-Wconversion',
@@ -28,6 +29,7 @@ add_project_arguments(
 add_project_arguments(cpp.get_supported_arguments('-Wno-subobject-linkage'), language: 'cpp')
 
 root_include = include_directories('.')
+version_argument = '-DMILLRACE_VERSION="@0@"'.format(meson.project_version())
 
 # Each layer sees only the ones before it; tests/layers checks the #include lines.
 subdir('core')
@@ -35,8 +37,7 @@ subdir('storage')
 subdir('net')
 subdir('engine')
 subdir('broker')
-subdir('bench')
-subdir('cli')
+subdir('library')
 
 # The program looks for the module beside itself, or once installed among the libraries.
 module_directory = get_option('prefix') / get_option('libdir') / 'millrace'
@@ -50,10 +51,17 @@ if dpdk_dep.found()
   )
 endif
 
+if meson.is_subproject()
+  subdir_done()
+endif
+
+subdir('bench')
+subdir('cli')
+
 executable(
   'millrace',
   cli_sources,
-  cpp_args: '-DMILLRACE_VERSION="@0@"'.format(meson.project_version()),
+  cpp_args: version_argument,
   dependencies: cli_libraries,
   build_rpath: '$ORIGIN:' + module_directory,
   install_rpath: module_directory,
@@ -61,5 +69,6 @@ executable(
 )
 
 if get_option('tests')
+  subdir('examples')
   subdir('tests')
 endif

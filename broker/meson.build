@@ -25,6 +25,11 @@ groups_dep = declare_dependency(
   ),
 )
 
+# A parent project gets the library alone.
+if meson.is_subproject()
+  subdir_done()
+endif
+
 broker_libraries = [groups_dep, dependency('cpp-httplib')]
 
 broker_dep = declare_dependency(

@@ -89,8 +89,8 @@ int run_bench(const CLI::App& command) {
 }  // namespace
 
 void add_bench_command(CLI::App& app, int& exit_code) {
-  CLI::App& command =
-      *app.add_subcommand("bench", "Measure a broker of its own, or any Kafka endpoint");
+  CLI::App& command = *app.add_subcommand(
+      "bench", "Measure a broker of its own, the library, or any Kafka endpoint");
   for (const BenchFlag& flag : bench_flags()) {
     const std::string help = flag.help;
     CLI::Option* option = flag.value_name == nullptr

@@ -43,6 +43,7 @@ constexpr auto kFlags = std::to_array<BenchFlag>({
     {kRun, "--keep-topic", nullptr, "Leave each run's topic on the --brokers."},
     {kRun, "--json", "FILE", "Write the results there too; - prints them in place of the table."},
     {kBroker, "--brokers", "HOST:PORT,...", "Any Kafka endpoint, in place of a broker of its own."},
+    {kBroker, "--engine", nullptr, "Call the library in this process, with no broker or sockets."},
     {kBroker, "--server-pid", "PID,...", "The processes of the --brokers, for their CPU time."},
     {kBroker, "--data-dir", "DIR", "Holds the scratch data; its free space is watched. Default ."},
     {kBroker, "--shards", "N", "Of each broker. Default: one for each of its CPUs."},
@@ -160,6 +161,9 @@ Result<void> alter(const Flags& flags, Workload& workload) {
   MR_TRY(flags.read("--compression", codec, workload.codec));
   MR_TRY(flags.read("--duration", parse_duration, workload.duration));
   MR_TRY(flags.read("--warmup", parse_duration, workload.warmup));
+  if (flags.has("--engine") && (workload.nodes() > 1 || workload.acks == Acks::kNone)) {
+    return wrong("--engine", "it measures one replica, with --acks 1 or all");
+  }
   return workload.validate();
 }
 
@@ -216,6 +220,11 @@ Result<void> check_combination(const Flags& flags) {
       return wrong(flag, "it is for the benchmark's own broker; leave it or --brokers out");
     }
   }
+  for (const char* flag : {"--brokers", "--transport", "--timeout"}) {
+    if (flags.has("--engine") && flags.has(flag)) {
+      return wrong(flag, "it is for brokers; leave it or --engine out");
+    }
+  }
   for (const char* flag : {"--server-pid", "--keep-topic"}) {
     if (flags.has(flag) && !flags.has("--brokers")) {
       return wrong(flag, "it needs --brokers");
@@ -232,7 +241,8 @@ std::span<const BenchFlag> bench_flags() {
 
 Result<BenchmarkOptions> parse_bench_arguments(const BenchArguments& arguments) {
   const Flags flags(arguments);
-  BenchmarkOptions options{.final_sync = flags.has("--final-sync"),
+  BenchmarkOptions options{.engine = flags.has("--engine"),
+                           .final_sync = flags.has("--final-sync"),
                            .keep_topics = flags.has("--keep-topic")};
   MR_TRY(check_combination(flags));
   MR_TRY(read_workloads(flags, options.workloads));

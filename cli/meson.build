@@ -36,3 +36,11 @@ cli_libraries = [
 if get_option('b_sanitize') == 'none'
   cli_libraries += dependency('jemalloc')
 endif
+
+configure_file(
+  input: 'millrace.service.in',
+  output: 'millrace.service',
+  configuration: {'BINDIR': get_option('prefix') / get_option('bindir')},
+  format: 'cmake@',
+  install_dir: 'lib/systemd/system',
+)

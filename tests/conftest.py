@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 pytest.register_assert_rewrite(
-    "clients", "commands", "golang", "matrix", "node", "nodes", "rdkafka", "records"
+    "clients", "commands", "embedded", "golang", "matrix", "node", "nodes", "rdkafka", "records"
 )
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -25,6 +25,8 @@ def reason_to_leave_out(item):
         return mark.args[0]
     if item.get_closest_marker("long") and os.environ.get("MILLRACE_FAULT_MATRIX") != "1":
         return "MILLRACE_FAULT_MATRIX=1 runs the whole fault matrix"
+    if item.get_closest_marker("other_route") and os.environ.get("MILLRACE_ALL_ROUTES") != "1":
+        return "MILLRACE_ALL_ROUTES=1 tries every way to install"
     return None
 
 

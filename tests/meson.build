@@ -22,6 +22,7 @@ subdir('engine')
 subdir('engine/metadata')
 subdir('cluster')
 subdir('broker')
+subdir('library')
 subdir('bench')
 subdir('fuzz')
 

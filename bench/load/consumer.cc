@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "bench/load/produce_frame.h"
+#include "bench/load/sample_batch.h"
 
 namespace millrace::bench {
 namespace {

@@ -1,20 +1,12 @@
 #include "bench/load/generator.h"
 
 #include <algorithm>
-#include <thread>
 
 #include "bench/load/cpu_time.h"
 #include "bench/load/shard_load.h"
-#include "core/io/interruption.h"
 
 namespace millrace::bench {
 namespace {
-
-constexpr Duration kCheckInterval = std::chrono::milliseconds(50);
-
-Instant now() {
-  return std::chrono::steady_clock::now();
-}
 
 template <class T>
 T block_on_shard(Runtime& runtime, size_t shard, Task<T> task) {
@@ -23,11 +15,11 @@ T block_on_shard(Runtime& runtime, size_t shard, Task<T> task) {
 }
 
 /// Takes every shard's load through the steps of one run.
-class Run {
+class Run final : public TimedRun {
  public:
   Run(Runtime& runtime, std::span<const std::unique_ptr<Dialer>> dialers, const Workload& workload,
-      const Topic& topic, const Generator::Observers& observers)
-      : runtime_(runtime), workload_(workload), observers_(observers) {
+      const Topic& topic, const Observers& observers)
+      : TimedRun(workload, observers), runtime_(runtime), servers_(observers.server_processes) {
     for (const auto& dialer : dialers) {
       loads_.push_back(std::make_unique<ShardLoad>(*dialer, dialers.size(), workload, topic));
     }
@@ -41,63 +33,25 @@ class Run {
     on_each(&ShardLoad::finish);
     MR_TRY(connected);
     MR_TRY(try_on_each(&ShardLoad::status));
-    gather();
-    return std::move(measurement_);
+    for (const auto& load : loads_) {
+      count(load->produced(), load->consumed(), load->overdue(), load->cpu_share());
+    }
+    return conclude();
   }
 
  private:
-  void produce() {
-    Result<Duration> cpu_before = process_cpu_time(observers_.server_processes);
-    const Instant start = measured_from_ = now();
-    on_each(&ShardLoad::start, start);
-    const bool going = watch_until(start + workload_.warmup);
-    if (going && workload_.warmup > Duration::zero()) {
-      cpu_before = process_cpu_time(observers_.server_processes);
-      measured_from_ = now();
-      measurement_.warmup = measured_from_ - start;
-      on_each(&ShardLoad::end_warmup);
-    }
-    if (going) {
-      watch_until(measured_from_ + workload_.duration);
-    }
-    stopped_at_ = now();
+  void start(Instant time) override { on_each(&ShardLoad::start, time); }
+  void end_warmup() override { on_each(&ShardLoad::end_warmup); }
+  bool has_failed() override { return !try_on_each(&ShardLoad::status); }
+
+  void stop_producers() override {
     on_each(&ShardLoad::stop_producers);
     on_each(&ShardLoad::drain_producers);
-
-    const Result<Duration> cpu_after = process_cpu_time(observers_.server_processes);
-    if (!observers_.server_processes.empty() && cpu_before && cpu_after) {
-      measurement_.server_cpu_time = *cpu_after - *cpu_before;
-    }
   }
 
-  /// Yields false if the run must end before `deadline`.
-  bool watch_until(Instant deadline) {
-    while (true) {
-      std::this_thread::sleep_until(std::min(deadline, now() + kCheckInterval));
-      if (now() >= deadline) {
-        return true;
-      }
-      if (interrupted()) {
-        measurement_.ending = Ending::kInterrupted;
-      } else if (observers_.disk_filling()) {
-        measurement_.ending = Ending::kDiskFilling;
-      }
-      if (measurement_.ending != Ending::kOnTime || !try_on_each(&ShardLoad::status)) {
-        return false;
-      }
-    }
-  }
-
-  void gather() {
-    Measurement& total = measurement_;
-    for (const auto& load : loads_) {
-      total.produced.merge(load->produced());
-      total.consumed.merge(load->consumed());
-      total.overdue = std::max(total.overdue, load->overdue());
-      total.generator_cpu_share = std::max(total.generator_cpu_share, load->cpu_share());
-    }
-    total.produce_time = std::max(stopped_at_, total.produced.last_record_at) - measured_from_;
-    total.consume_time = std::max(stopped_at_, total.consumed.last_record_at) - measured_from_;
+  std::optional<Duration> server_cpu_time() override {
+    const Result<Duration> time = process_cpu_time(servers_);
+    return time && !servers_.empty() ? std::optional(*time) : std::nullopt;
   }
 
   template <class Step, class... Arguments>
@@ -116,12 +70,8 @@ class Run {
   }
 
   Runtime& runtime_;
-  const Workload& workload_;
-  const Generator::Observers& observers_;
+  std::span<const pid_t> servers_;
   std::vector<std::unique_ptr<ShardLoad>> loads_;
-  Instant measured_from_{};
-  Instant stopped_at_{};
-  Measurement measurement_;
 };
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include <random>
 
 #include "bench/load/connection.h"
-#include "core/record/batch_builder.h"
+#include "bench/load/sample_batch.h"
 
 namespace millrace::bench {
 namespace {
@@ -18,22 +18,6 @@ static_assert(!ProduceRequest::kApi.flexible(kVersion<ProduceRequest>),
 constexpr size_t kCorrelationIdPosition = 8;
 /// The partition's index and the batch's length come before each batch.
 constexpr size_t kPartitionBeforeBatch = 8;
-/// The time ends the last record's value, which only a header count of zero follows.
-constexpr size_t kTimeBeforeBatchEnd = sizeof(int64_t) + 1;
-
-std::vector<std::byte> random_batch(const Workload& workload, Timestamp timestamp,
-                                    std::mt19937_64& random) {
-  std::vector<uint64_t> words(workload.record_bytes / sizeof(uint64_t) + 1);
-  const Bytes value = std::as_bytes(std::span(words)).first(workload.record_bytes);
-  BatchBuilder builder;
-  for (size_t record = 0; record < workload.records_per_batch(); ++record) {
-    std::ranges::generate(words, std::ref(random));
-    builder.add({.value = as_text(value), .timestamp = timestamp});
-  }
-  const Bytes batch = builder.finish(workload.codec);
-  return {batch.begin(), batch.end()};
-}
-
 }  // namespace
 
 ProduceFrame::ProduceFrame(const Workload& workload, const Options& options) {
@@ -74,15 +58,8 @@ void ProduceFrame::set_partition(size_t batch, PartitionIndex partition) {
 void ProduceFrame::set_sent_at(Instant time) {
   for (const size_t start : batch_starts_) {
     const MutableBytes rest = MutableBytes(bytes_).subspan(start);
-    const MutableBytes batch = rest.first(BatchHeader(rest).size());
-    store_big_endian<int64_t>(batch.last(kTimeBeforeBatchEnd).data(),
-                              time.time_since_epoch().count());
-    store_big_endian(&batch[batch_field::kCrc], batch_crc(batch));
+    stamp_sent_at(rest.first(BatchHeader(rest).size()), time);
   }
-}
-
-Instant sent_at(Bytes batch) {
-  return Instant(Duration(load_big_endian<int64_t>(batch.last(kTimeBeforeBatchEnd).data())));
 }
 
 }  // namespace millrace::bench

@@ -36,7 +36,4 @@ class ProduceFrame {
   std::vector<size_t> batch_starts_;
 };
 
-/// What set_sent_at() wrote into a whole, uncompressed batch.
-Instant sent_at(Bytes batch);
-
 }  // namespace millrace::bench

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import comparison
+import disk
 import kafka
 from comparison import Run, Sitting
 from kafka import PeerError
@@ -83,14 +84,7 @@ class Rig:
         return run
 
     def disk_mb_per_s(self) -> float:
-        """Writes one pass over a new file, as a log does: blocks written before are faster."""
-        os.sync()
-        command = [kafka.require("fio", "fio"), "--name=disk", "--output-format=json"]
-        command += ["--rw=write", "--direct=1", "--bs=1M", "--ioengine=io_uring", "--iodepth=16"]
-        command += [f"--size={self.arguments.fio_size}", "--end_fsync=1", "--unlink=1"]
-        command += [f"--cpus_allowed={self.arguments.broker_cpus}"]
-        result = json.loads(kafka.run(command, cwd=self.scratch))
-        return float(result["jobs"][0]["write"]["bw_bytes"]) / 1e6
+        return disk.mb_per_s(self.scratch, self.arguments.fio_size, self.arguments.broker_cpus)
 
 
 def warm(rig: Rig, nodes: list[kafka.Node], scenarios: list[str], seconds: float) -> None:

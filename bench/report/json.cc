@@ -77,6 +77,7 @@ std::string to_json(const Report& report) {
   Json json{{"schema", kJsonSchema},
             {"host", json_of(report.host)},
             {"durability", report.durability},
+            {"engine", report.engine},
             {"brokers", report.brokers},
             {"broker_cpus", report.broker_cpus},
             {"generator_cpus", report.generator_cpus},

@@ -51,6 +51,7 @@ struct RunReport {
 struct Report {
   Host host;
   std::string durability;
+  bool engine = false;
   std::vector<std::string> brokers;  ///< Empty for the benchmark's own broker.
   std::vector<int> broker_cpus;      ///< Empty if they are not known.
   std::vector<int> generator_cpus;

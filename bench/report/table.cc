@@ -105,10 +105,11 @@ std::string to_table(const Report& report) {
     add_rows(median_run(repeats), rows);
     notes += notes_on(repeats);
   }
+  const char* const own = report.engine ? "none, but Millrace's library" : "Millrace";
   return fmt::format("Host: {}, {} CPUs, Linux {}\nBroker: {}, durability {}\n\n{}{}{}",
                      printable(report.host.cpu_model), report.host.cpu_count,
                      printable(report.host.kernel),
-                     report.brokers.empty() ? "Millrace" : printable(report.brokers.front()),
+                     report.brokers.empty() ? own : printable(report.brokers.front()),
                      report.durability, aligned(rows), notes.empty() ? "" : "\n", notes);
 }
 

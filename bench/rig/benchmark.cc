@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <random>
 
+#include "bench/embedded/engine_driver.h"
 #include "bench/load/cpu_time.h"
 #include "bench/load/generator.h"
 #include "bench/rig/disk_guard.h"
@@ -63,16 +64,38 @@ class Benchmark {
 
     const cpu_set_t generator_cpus = cpu_set_of(cpus_.generator);
     sched_setaffinity(0, sizeof(generator_cpus), &generator_cpus);
+    return options_.engine ? load_engine() : load_brokers();
+  }
+
+ private:
+  Result<void> load_engine() {
+    std::map<std::string, std::string> settings = options_.settings;
+    std::erase_if(settings, [](const auto& setting) { return is_topic_setting(setting.first); });
+    settings["durability"] = report_.durability;
+    settings.try_emplace("cpus", cpu_list_text(cpus_.broker));
+    settings.try_emplace("shards", std::to_string(options_.shards));
+    const auto engine = open_engine_driver(data_directory(), settings, cpus_.generator.size());
+    MR_TRY(engine);
+    progress_.info("opened an engine on CPUs {}; its callers run on {}",
+                   cpu_list_text(cpus_.broker), cpu_list_text(cpus_.generator));
+    return run_workloads(**engine, [](const Workload&) { return Result<void>{}; });
+  }
+
+  Result<void> load_brokers() {
     const auto runtime = start_uring_runtime({.cpus = cpus_.generator}, progress_);
     MR_TRY(runtime);
     Generator generator(**runtime, options_.timeout);
+    return run_workloads(generator, [&](const Workload& workload) {
+      return starts_broker() ? provide_brokers(generator, workload.nodes()) : Result<void>{};
+    });
+  }
+
+  Result<void> run_workloads(Driver& driver, const auto& prepare) {
     for (const Workload& workload : options_.workloads) {
-      if (starts_broker()) {
-        MR_TRY(provide_brokers(generator, workload.nodes()));
-      }
+      MR_TRY(prepare(workload));
       progress_.info("{}: {}", workload.name, workload.describe());
       for (size_t repeat = 0; repeat < options_.repeats && !interrupted(); ++repeat) {
-        MR_TRY(explained(run_once(generator, workload)));
+        MR_TRY(explained(run_once(driver, workload)));
       }
       if (interrupted()) {
         break;
@@ -81,7 +104,7 @@ class Benchmark {
     return {};
   }
 
- private:
+  /// Or an engine.
   [[nodiscard]] bool starts_broker() const { return options_.brokers.empty(); }
   [[nodiscard]] bool needs_ports() const {
     const auto transport = options_.settings.find("replication.transport");
@@ -107,6 +130,7 @@ class Benchmark {
   void describe_setting() {
     report_.host = describe_host();
     report_.durability = options_.durability.value_or(starts_broker() ? "fsync" : "unknown");
+    report_.engine = options_.engine;
     report_.broker_cpus = cpus_.broker;
     report_.generator_cpus = cpus_.generator;
     report_.settings = options_.settings;
@@ -177,7 +201,7 @@ class Benchmark {
     return {};
   }
 
-  Result<void> run_once(Generator& generator, const Workload& workload) {
+  Result<void> run_once(Driver& driver, const Workload& workload) {
     if (disk_) {
       MR_TRY(disk_->await_room());
     }
@@ -185,22 +209,22 @@ class Benchmark {
     plan_.partitions = workload.partitions;
     plan_.replicas = workload.replicas;
     plan_.settings = topic_settings(workload);
-    Result<void> outcome = generator.create_topic(plan_);
+    Result<void> outcome = driver.create_topic(plan_);
     // A creation that has timed out may yet succeed.
     const bool may_exist = outcome || outcome.error().code == ErrorCode::kTimedOut;
     if (outcome) {
-      outcome = measure(generator, workload);
+      outcome = measure(driver, workload);
     }
     if (may_exist && !options_.keep_topics && (outcome || !starts_broker())) {
-      if (const Result<void> deleted = generator.delete_topic(plan_); !deleted) {
+      if (const Result<void> deleted = driver.delete_topic(plan_); !deleted) {
         progress_.warn("topic {} may be left behind: {}", plan_.name, deleted.error().message);
       }
     }
     return outcome;
   }
 
-  Result<void> measure(Generator& generator, const Workload& workload) {
-    const Result<Measurement> measurement = generator.run(workload, plan_, observers_);
+  Result<void> measure(Driver& driver, const Workload& workload) {
+    const Result<Measurement> measurement = driver.run(workload, plan_, observers_);
     MR_TRY(measurement);
     // This comes before the topic's deletion, which would drop its dirty pages unwritten.
     const auto sync_time = options_.final_sync ? std::optional(timed_sync()) : std::nullopt;
@@ -228,7 +252,7 @@ class Benchmark {
   const Logger& progress_;
   Report& report_;
   TopicPlan plan_;
-  Generator::Observers observers_;
+  Observers observers_;
   CpuPlan cpus_;
   std::optional<DiskGuard> disk_;
   std::unique_ptr<LocalBrokers> brokers_;

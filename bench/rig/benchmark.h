@@ -18,6 +18,7 @@ namespace millrace::bench {
 struct BenchmarkOptions {
   std::vector<Workload> workloads;  ///< One or more, which have passed validate().
   size_t repeats = 1;
+  bool engine = false;  ///< Call the library in this process, in place of any broker.
 
   std::vector<Endpoint> brokers;        ///< Empty means: start one for each replica.
   std::vector<pid_t> server_processes;  ///< Those of `brokers`, if they are on this host.

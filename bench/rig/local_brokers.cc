@@ -4,7 +4,6 @@
 #include <cerrno>
 #include <charconv>
 #include <cstdlib>
-#include <filesystem>
 
 #include "bench/rig/cpus.h"
 #include "bench/rig/zookeeper.h"
@@ -20,13 +19,9 @@ Result<std::unique_ptr<LocalBrokers>> LocalBrokers::start(const std::string& par
                                                           size_t count, std::span<const int> cpus,
                                                           const std::vector<std::string>& flags,
                                                           bool is_in_hub) {
-  std::string directory = parent_directory + "/millrace-bench-XXXXXX";
-  if (mkdtemp(directory.data()) == nullptr) {
-    Error error = system_error(errno, fmt::format("cannot write in {}", parent_directory));
-    error.message += "; choose another --data-dir";
-    return error;
-  }
-  std::unique_ptr<LocalBrokers> brokers(new LocalBrokers(directory));
+  auto scratch = Scratch::make(parent_directory);
+  MR_TRY(scratch);
+  std::unique_ptr<LocalBrokers> brokers(new LocalBrokers(std::move(*scratch)));
   if (count == 1) {
     MR_TRY(brokers->launch_broker("the broker", share_of(cpus, 0, 1), flags));
   } else {
@@ -39,15 +34,13 @@ Result<std::unique_ptr<LocalBrokers>> LocalBrokers::start(const std::string& par
 LocalBrokers::~LocalBrokers() {
   brokers_.clear();
   zookeeper_.reset();
-  std::error_code ignored;
-  std::filesystem::remove_all(directory_, ignored);
 }
 
 Result<void> LocalBrokers::launch_broker(std::string name, std::vector<int> cpus,
                                          const std::vector<std::string>& flags,
                                          const VirtualHost* host) {
   const std::string address = host == nullptr ? std::string(kHost) : host->address();
-  const std::string data = fmt::format("{}/node{}", directory_, brokers_.size() + 1);
+  const std::string data = fmt::format("{}/node{}", scratch_->path(), brokers_.size() + 1);
   std::vector<std::string> arguments{"millrace", "serve", "--data-dir", data};
   arguments.insert(arguments.end(), {"--listen", address + ":0", "--cpus", cpu_list_text(cpus)});
   arguments.insert(arguments.end(), flags.begin(), flags.end());
@@ -65,7 +58,7 @@ Result<void> LocalBrokers::launch_broker(std::string name, std::vector<int> cpus
 
 Result<void> LocalBrokers::launch_cluster(size_t count, std::span<const int> cpus,
                                           const std::vector<std::string>& flags, bool is_in_hub) {
-  auto zookeeper = start_zookeeper(directory_, is_in_hub ? kHubAddress : kHost, cpus);
+  auto zookeeper = start_zookeeper(scratch_->path(), is_in_hub ? kHubAddress : kHost, cpus);
   MR_TRY(zookeeper);
   zookeeper_ = std::move(zookeeper->process);
   for (size_t index = 0; index < count; ++index) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "bench/rig/child_process.h"
+#include "bench/rig/scratch.h"
 #include "bench/rig/virtual_lan.h"
 #include "core/base/result.h"
 #include "core/io/network.h"
@@ -45,7 +46,7 @@ class LocalBrokers {
   [[nodiscard]] std::string last_words() const;
 
  private:
-  explicit LocalBrokers(std::string directory) : directory_(std::move(directory)) {}
+  explicit LocalBrokers(std::unique_ptr<Scratch> scratch) : scratch_(std::move(scratch)) {}
 
   Result<void> launch_broker(std::string name, std::vector<int> cpus,
                              const std::vector<std::string>& flags,
@@ -54,7 +55,7 @@ class LocalBrokers {
                               const std::vector<std::string>& flags, bool is_in_hub);
   Result<void> await_brokers();
 
-  std::string directory_;
+  std::unique_ptr<Scratch> scratch_;
   std::vector<std::unique_ptr<VirtualHost>> hosts_;
   std::unique_ptr<ChildProcess> zookeeper_;
   std::vector<std::unique_ptr<ChildProcess>> brokers_;

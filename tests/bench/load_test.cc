@@ -6,6 +6,7 @@
 #include "bench/load/connection.h"
 #include "bench/load/histogram.h"
 #include "bench/load/produce_frame.h"
+#include "bench/load/sample_batch.h"
 #include "bench/load/workload.h"
 #include "bench/rig/cpus.h"
 #include "tests/support/matchers.h"

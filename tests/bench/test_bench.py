@@ -252,3 +252,29 @@ def test_wrong_usage_names_the_flag(flags):
     assert (finished.returncode, finished.stdout) == (2, "")
     (message,) = finished.stderr.splitlines()
     assert flags[0] in message
+
+
+@pytest.mark.parametrize(
+    "flags", [("--scenario", "bulk"), ("--scenario", "keyed"), ("--scenario", "latency")]
+)
+def test_the_library_gives_back_what_it_acknowledged(tmp_path, flags):
+    run = results("--engine", "--data-dir", tmp_path, "--consumers", "2", *flags)
+    assert run["engine"] is True
+    assert total(run["consume"]) == total(run["produce"]) > 0
+    assert run["produce"]["latency_us"]["p50"] > 0
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (("--replicas", "3"), "one replica"),
+        (("--brokers", "127.0.0.1:1"), "--engine"),
+        (("--scenario", "bulk", "--set", "max.message.bytes=2000"), "max.message.bytes"),
+    ],
+)
+def test_what_the_library_cannot_do_is_named(tmp_path, flags, words):
+    finished = bench(*BRIEF, "--engine", "--data-dir", tmp_path, *flags)
+    assert finished.returncode != 0
+    assert words in finished.stderr
+    assert list(tmp_path.iterdir()) == []

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-LAYERS = ("core", "storage", "net", "engine", "broker", "bench", "cli")
+LAYERS = ("core", "storage", "net", "engine", "broker", "library", "bench", "cli")
 
 
 def read_sources(*folders):

@@ -1,4 +1,4 @@
-"""Includes point one way: core, then storage and net, then engine, broker, bench and cli."""
+"""Includes point one way: core, then storage and net, then engine, broker, library, bench, cli."""
 
 import re
 
@@ -12,7 +12,8 @@ MAY_INCLUDE = {
     "net": ("core/", "net/"),
     "engine": ("core/", "storage/", "net/", "engine/"),
     "broker": (*FRONT, "net/", "broker/"),
-    "bench": (*FRONT, "net/", "broker/", "bench/"),
+    "library": (*FRONT, "broker/group/", "library/"),
+    "bench": (*FRONT, "net/", "broker/", "library/include/", "bench/"),
     "cli": (*FRONT, "net/", "broker/", "bench/", "cli/"),
 }
 INCLUDE = re.compile(r'^\s*#\s*include\s*([<"])(.+?)[>"]', re.MULTILINE)
@@ -63,6 +64,8 @@ def test_every_include_points_the_right_way():
         ("broker/server/a.cc", '"engine/api/engine.cc"'),
         ("broker/server/a.cc", "<storage/log/log.h>"),
         ("broker/server/a.cc", '"bench/load/load.h"'),
+        ("library/a.cc", '"broker/server/server.h"'),
+        ("bench/embedded/a.cc", '"library/node.h"'),
         ("bench/load/a.cc", '"cli/serve.h"'),
         ("cli/a.cc", '"storage/log/log.h"'),
         ("cli/a.cc", '"tests/sim/world.h"'),

@@ -5,8 +5,6 @@
 #include <filesystem>
 #include <system_error>
 
-#include "core/io/small_files.h"
-
 namespace millrace {
 
 ScratchDirectory::ScratchDirectory() : path_(std::filesystem::absolute("scratch-XXXXXX")) {
@@ -20,7 +18,7 @@ ScratchDirectory::~ScratchDirectory() {
 }
 
 std::string ScratchDirectory::path(std::string_view name) const {
-  return join_path(path_, name);
+  return std::filesystem::path(path_) / name;
 }
 
 }  // namespace millrace

@@ -1,0 +1,1 @@
+executable('callers', 'callers.cc', dependencies: [millrace_dep, dependency('rocksdb')])

@@ -39,9 +39,15 @@ size_t size_class(size_t block_bytes) {
   return std::countr_zero(block_bytes / kBlockBytes);
 }
 
-// Huge pages make direct I/O cheap: the kernel pins one page, and the device gets one segment.
-// The first touch is on the shard's own pinned thread, which puts them on its NUMA node.
-MutableBytes map_aligned(size_t bytes) {
+// Huge pages make direct I/O cheap: the kernel pins one page, and the device gets one segment. But
+// the first touch of one stalls the shard, in a virtual machine for milliseconds. So a light load,
+// whose latency would show that, gets small ones: while the pool is small, and grows slowly.
+constexpr size_t kSmallPoolBytes = 64 * kMiB;
+constexpr std::chrono::milliseconds kSlowSlabInterval{40};
+constexpr int kSlowSlabsAtOnce = 3;
+
+// The first touch is on the shard's own pinned thread, which puts the pages on its NUMA node.
+MutableBytes map_aligned(size_t bytes, bool huge) {
   void* const mapping =
       mmap(nullptr, bytes + kSlabBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapping == MAP_FAILED) {
@@ -53,7 +59,7 @@ MutableBytes map_aligned(size_t bytes) {
     munmap(mapping, lead);
   }
   munmap(start + bytes, kSlabBytes - lead);
-  madvise(start, bytes, MADV_HUGEPAGE);
+  madvise(start, bytes, huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
   ASAN_POISON_MEMORY_REGION(start, bytes);
   return {start, bytes};
 }
@@ -98,7 +104,8 @@ BufferPool::Slab& BufferPool::slab_with_room(size_t block_bytes) {
   if (pooled && !empty_.empty()) {
     slab = &empty_.pop_front();
   } else {
-    const MutableBytes memory = map_aligned(std::max(block_bytes, kSlabBytes));
+    const bool huge = !pooled || note_growth();
+    const MutableBytes memory = map_aligned(std::max(block_bytes, kSlabBytes), huge);
     mapped_ += memory.size();
     slab = new Slab;
     slab->pool = this;
@@ -111,6 +118,13 @@ BufferPool::Slab& BufferPool::slab_with_room(size_t block_bytes) {
     with_room_[size_class(block_bytes)].push_front(*slab);
   }
   return *slab;
+}
+
+bool BufferPool::note_growth() {
+  const auto now = std::chrono::steady_clock::now();
+  const auto limit = now + kSlowSlabsAtOnce * kSlowSlabInterval;
+  slow_again_at_ = std::clamp(slow_again_at_, now, limit) + kSlowSlabInterval;
+  return slow_again_at_ > limit || mapped_ >= kSmallPoolBytes;
 }
 
 void BufferPool::recycle(Buffer::Block& block) {

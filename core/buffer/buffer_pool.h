@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstddef>
 
 #include "core/base/bytes.h"
@@ -15,7 +16,8 @@ namespace millrace {
 /// look at used() first. That leaves the work that frees memory always able to finish.
 class BufferPool {
  public:
-  /// Blocks up to this size are cut from slabs, each one huge page. A larger one is mapped alone.
+  /// Blocks up to this size are cut from slabs, the size of a huge page. A larger one is mapped
+  /// alone.
   static constexpr size_t kSlabBytes = 2 * kMiB;
 
   explicit BufferPool(size_t budget_bytes) : budget_(budget_bytes) {}
@@ -45,12 +47,15 @@ class BufferPool {
   static_assert(kBlockBytes << (kSizeClasses - 1) == kSlabBytes);
 
   Slab& slab_with_room(size_t block_bytes);
+  /// Whether the new slab should be a huge page.
+  [[nodiscard]] bool note_growth();
   void recycle(Buffer::Block& block);
   void unmap(Slab& slab);
 
   size_t budget_;
   size_t used_ = 0;
   size_t mapped_ = 0;
+  std::chrono::steady_clock::time_point slow_again_at_;
   std::array<IntrusiveList<Slab>, kSizeClasses> with_room_;
   IntrusiveList<Slab> empty_;
 };

@@ -3,6 +3,8 @@
 #include <gtest/gtest.h>
 #include <sys/mman.h>
 
+#include <filesystem>
+#include <fstream>
 #include <vector>
 
 #include "tests/sim/seeded_random.h"
@@ -60,6 +62,31 @@ TEST(BufferPool, MemoryGoesBackToTheKernel) {
   EXPECT_FALSE(is_mapped(small));
   std::byte* const large = pool.allocate(3 * kMiB).data();
   EXPECT_FALSE(is_mapped(large));
+}
+
+TEST(BufferPool, ASmallPoolStartsInSmallPagesAndALargeOneGoesOnInHugeOnes) {
+  const auto flags_of = [](const Buffer& buffer) {
+    const auto address = reinterpret_cast<uintptr_t>(buffer.data());
+    std::ifstream maps("/proc/self/smaps");
+    bool is_inside = false;
+    for (std::string line; std::getline(maps, line);) {
+      if (is_inside && line.starts_with("VmFlags:")) {
+        return line;
+      }
+      if (uintptr_t start = 0, end = 0; std::sscanf(line.c_str(), "%lx-%lx", &start, &end) == 2) {
+        is_inside = start <= address && address < end;
+      }
+    }
+    return std::string();
+  };
+  if (!std::filesystem::exists("/sys/kernel/mm/transparent_hugepage")) {
+    GTEST_SKIP() << "this kernel has no transparent huge pages";
+  }
+  BufferPool pool(kGiB);
+  std::vector<Buffer> slabs(33);
+  std::ranges::generate(slabs, [&] { return pool.allocate(2 * kMiB); });
+  EXPECT_NE(flags_of(slabs.front()).find(" nh"), std::string::npos);
+  EXPECT_NE(flags_of(slabs.back()).find(" hg"), std::string::npos);
 }
 
 TEST(BufferPool, LiveBlocksAreAlignedCountedAndNeverOverlap) {

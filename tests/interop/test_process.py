@@ -95,6 +95,16 @@ def test_a_locked_directory(node):
     assert_refuses(node.command(), 1, str(node.data_dir), "--data-dir")
 
 
+@pytest.mark.parametrize("threads", [1, 2, 3, 4])
+def test_too_few_threads(node, unprivileged, threads):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_NPROC, (threads, threads))
+
+    unchecked = os.environ | {"ASAN_OPTIONS": "detect_leaks=0"}  # That check needs a thread too.
+    options = {"preexec_fn": limit, "env": unchecked, **unprivileged}
+    assert_refuses(node.command(), 1, "cannot start a thread", "ulimit -u", **options)
+
+
 @pytest.mark.parametrize("subdirectory", ["", "missing"])
 def test_an_unwritable_directory(node, unprivileged, subdirectory):
     node.data_dir.mkdir(mode=0o555)

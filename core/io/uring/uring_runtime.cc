@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <latch>
 #include <optional>
+#include <system_error>
 #include <thread>
 
 #include "core/io/uring/reactor.h"
@@ -21,6 +22,12 @@ Task<> stop_shard(Reactor& reactor) {
   co_return;
 }
 
+Error thread_error(const std::system_error& refusal) {
+  return make_error(ErrorCode::kBusy,
+                    "cannot start a thread: {}; raise `ulimit -u` or use fewer --shards",
+                    refusal.code().message());
+}
+
 class UringRuntime final : public Runtime {
  public:
   UringRuntime(RuntimeOptions options, Descriptor doorbell, const Logger& logger)
@@ -33,7 +40,7 @@ class UringRuntime final : public Runtime {
         created_(static_cast<ptrdiff_t>(options_.shard_count) + 1),
         stopped_(static_cast<ptrdiff_t>(options_.shard_count)) {
     for (uint32_t id = 0; id < options_.shard_count; ++id) {
-      threads_.emplace_back([this, id] { shard_main(ShardId{id}); });
+      start_thread(ShardId{id});
     }
     created_.arrive_and_wait();
     if (outcome()) {
@@ -64,6 +71,16 @@ class UringRuntime final : public Runtime {
     posted_.wait(&task);
   }
 
+  void start_thread(ShardId id) {
+    try {
+      threads_.emplace_back([this, id] { shard_main(id); });
+    } catch (const std::system_error& refusal) {
+      failures_[id.value] = thread_error(refusal);
+      created_.count_down();
+      stopped_.count_down();
+    }
+  }
+
   void shard_main(ShardId id) {
     const Reactor::Options options{.id = id,
                                    .cpu = options_.cpus[id.value % options_.cpus.size()],
@@ -71,10 +88,14 @@ class UringRuntime final : public Runtime {
                                    .memory_bytes = options_.memory_bytes / options_.shard_count,
                                    .spin = options_.spin};
     std::unique_ptr<Reactor>& reactor = reactors_[id.value];
-    if (auto created = Reactor::create(options, mesh_, logger_)) {
-      reactor = std::move(*created);
-    } else {
-      failures_[id.value] = created.error();
+    try {
+      if (auto created = Reactor::create(options, mesh_, logger_)) {
+        reactor = std::move(*created);
+      } else {
+        failures_[id.value] = created.error();
+      }
+    } catch (const std::system_error& refusal) {  // Of its helper thread.
+      failures_[id.value] = thread_error(refusal);
     }
     created_.arrive_and_wait();
 

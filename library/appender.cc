@@ -53,7 +53,7 @@ Appender::Appender(Home home, Descriptor event)
 
 Outcome Appender::accept(const AppendTerms& terms, Bytes batch, const Caller& caller) {
   // An outsize batch takes as much of the ring as any can, which limits how many there are.
-  const bool fits = sizeof(Entry) + batch.size() <= ring_.entry_bytes_max();
+  const bool fits = batch.size() <= ring_.entry_bytes_max() - sizeof(Entry);
   std::vector<std::byte> outsize(batch.begin(), fits ? batch.begin() : batch.end());
   const MutableBytes place =
       ring_.claim(fits ? sizeof(Entry) + batch.size() : ring_.entry_bytes_max(), caller.blocks());
@@ -62,15 +62,17 @@ Outcome Appender::accept(const AppendTerms& terms, Bytes batch, const Caller& ca
                              : Outcome(MILLRACE_OVERLOADED,
                                        "the shard has no room for more appends; try again soon");
   }
-  const MutableBytes copy = fits ? place.subspan(sizeof(Entry), batch.size()) : outsize;
+  const MutableBytes copy = fits ? place.subspan(sizeof(Entry)).first(batch.size()) : outsize;
   if (fits) {
-    std::ranges::copy(batch, copy.begin());
+    copy_bytes(batch, copy);
   }
   // A batch that was read from a log has its offset there, which a new one must not have.
   std::ranges::fill(copy.first(std::min(copy.size(), sizeof(Offset))), std::byte{0});
-  new (place.data()) Entry{terms, caller.then(), copy, std::move(outsize)};
+  const Waves::Wave wave = waves_.join(caller);
+  new (place.data()) Entry{terms, caller.then(), wave, copy, std::move(outsize)};
   ring_.publish(place);
   doorbell_.ring();
+  waves_.sleep_until_done(wave, caller);
   return {};
 }
 
@@ -104,9 +106,7 @@ Task<> Appender::take_turn() {
     appends.deadline = home_.after(group->terms.timeout_ms);
     appends.payload = memory_;
     co_await home_.port.submit(appends);
-    if (!appends.payload.empty()) {  // Memory is short, so the batches have yet to be copied.
-      co_await appends.finished();
-    }
+    co_await appends.payload_dropped();  // It waits only if memory is short.
     outsize_batches_.clear();
     ring_.recycle();
     tasks_.spawn(report_when_finished(std::move(group)));
@@ -139,9 +139,11 @@ void Appender::enrol(Group& group, Entry& entry) {
   const Result<const Topic*> topic = home_.topic_of(id);
   if (!topic) {
     complete(entry.then, located(home_.port.catalog(), id, topic.error()));
+    waves_.mark(entry.wave);
+    waves_.wake_marked();
     return;
   }
-  group.members.push_back({id.index, entry.then});
+  group.members.push_back({id.index, entry.wave, entry.then});
   group.appends.items.emplace_back(**topic, id.index, entry.batch).follows_closely =
       entry.terms.follows_closely;
   if (!entry.outsize_batch.empty()) {
@@ -151,7 +153,10 @@ void Appender::enrol(Group& group, Entry& entry) {
 
 Task<> Appender::report_when_finished(std::unique_ptr<Group> group) {
   co_await group->appends.finished();
+  co_await home_.shard.scheduler.yield();  // The next write goes out before callers are woken.
   report(std::move(group));
+  co_await home_.shard.scheduler.defer();
+  waves_.wake_marked();
 }
 
 void Appender::report(std::unique_ptr<Group> group) {
@@ -160,6 +165,7 @@ void Appender::report(std::unique_ptr<Group> group) {
     complete(member.then,
              located(home_.port.catalog(), {group->terms.partition.topic, member.index},
                      outcome_of(group->appends.items[index])));
+    waves_.mark(member.wave);
   }
   in_flight_ -= group->members.size();
   reported_.notify();

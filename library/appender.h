@@ -7,6 +7,7 @@
 #include "library/completion.h"
 #include "library/doorbell.h"
 #include "library/home.h"
+#include "library/waves.h"
 
 namespace millrace::library {
 
@@ -28,7 +29,7 @@ class Appender {
 
   [[nodiscard]] size_t batch_bytes_max() const { return batch_bytes_max_; }
 
-  /// If this succeeds, the caller's completion follows.
+  /// If this succeeds, the caller's completion follows, or for one that blocks has come.
   [[nodiscard]] Outcome accept(const AppendTerms& terms, Bytes batch, const Caller& caller);
 
   /// Refuses further appends, and finishes those that it has. Awaited on the shard.
@@ -39,6 +40,7 @@ class Appender {
   struct Entry {
     AppendTerms terms;
     millrace_then then;
+    Waves::Wave wave;
     MutableBytes batch;
     std::vector<std::byte> outsize_batch;
   };
@@ -47,6 +49,7 @@ class Appender {
   struct Group {
     struct Member {
       PartitionIndex index;
+      Waves::Wave wave;
       millrace_then then;
     };
 
@@ -71,6 +74,7 @@ class Appender {
   const Buffer memory_;
   ByteRing ring_;
   Doorbell doorbell_;
+  Waves waves_;
 
   std::vector<std::vector<std::byte>> outsize_batches_;  ///< Of the group that is being submitted.
   std::vector<std::unique_ptr<Group>> idle_groups_;

@@ -13,26 +13,25 @@ ByteRing::ByteRing(MutableBytes memory) : memory_(memory), sizes_(memory.size() 
 MutableBytes ByteRing::claim(size_t bytes, bool may_wait) {
   MR_ASSERT(bytes > 0 && bytes <= entry_bytes_max());
   bytes = (bytes + kGranuleBytes - 1) / kGranuleBytes * kGranuleBytes;
-  while (true) {
-    const uint32_t changes = changes_;
-    uint64_t start = claimed_;
-    if ((start & kClosed) != 0) {
+  uint64_t start = claimed_;
+  size_t gap = 0;
+  const auto fits = [&] { return start + gap + bytes <= recycled_ + memory_.size(); };
+  do {
+    const size_t rest = memory_.size() - place_of(start);
+    gap = bytes > rest ? rest : 0;
+    if ((start & kClosed) != 0 || (!may_wait && !fits())) {
       return {};
     }
-    const size_t rest = memory_.size() - place_of(start);
-    const size_t gap = bytes > rest ? rest : 0;
-    if (start + gap + bytes > recycled_ + memory_.size()) {
-      if (!may_wait) {
-        return {};
-      }
-      changes_.wait(changes);
-    } else if (claimed_.compare_exchange_weak(start, start + gap + bytes)) {
-      if (gap > 0) {
-        size_at(place_of(start)) = static_cast<uint32_t>(gap) | kGap;
-      }
-      return memory_.subspan(place_of(start + gap), bytes);
-    }
+  } while (!claimed_.compare_exchange_weak(start, start + gap + bytes));
+
+  // It waits with its place taken, or smaller entries could keep a large one out for ever.
+  for (uint32_t recyclings = recyclings_; !fits(); recyclings = recyclings_) {
+    recyclings_.wait(recyclings);
   }
+  if (gap > 0) {
+    size_at(place_of(start)) = static_cast<uint32_t>(gap) | kGap;
+  }
+  return memory_.subspan(place_of(start + gap), bytes);
 }
 
 void ByteRing::publish(MutableBytes entry) {
@@ -41,7 +40,6 @@ void ByteRing::publish(MutableBytes entry) {
 
 void ByteRing::close() {
   claimed_ |= kClosed;
-  wake_writers();
 }
 
 MutableBytes ByteRing::peek() {
@@ -60,12 +58,8 @@ void ByteRing::take(MutableBytes entry) {
 
 void ByteRing::recycle() {
   recycled_ = taken_;
-  wake_writers();
-}
-
-void ByteRing::wake_writers() {
-  ++changes_;
-  changes_.notify_all();
+  ++recyclings_;
+  recyclings_.notify_all();
 }
 
 }  // namespace millrace::library

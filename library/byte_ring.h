@@ -48,7 +48,6 @@ class ByteRing {
   [[nodiscard]] std::atomic<uint32_t>& size_at(size_t place) {
     return sizes_[place / kGranuleBytes];
   }
-  void wake_writers();
 
   const MutableBytes memory_;
   /// For each granule, the size of the published entry that starts there, or 0. kGap marks the
@@ -57,7 +56,7 @@ class ByteRing {
   // Positions count bytes for ever: recycled_ <= taken_ <= claimed_.
   alignas(64) std::atomic<uint64_t> claimed_{0};
   alignas(64) std::atomic<uint64_t> recycled_{0};
-  std::atomic<uint32_t> changes_{0};  ///< What writers wait on.
+  std::atomic<uint32_t> recyclings_{0};  ///< What writers wait on.
   alignas(64) uint64_t taken_ = 0;
 };
 

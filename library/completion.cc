@@ -47,6 +47,12 @@ Outcome Caller::prepare() {
                       : Outcome(MILLRACE_OVERLOADED, "the queue is full; run it, and try again");
 }
 
+bool Caller::is_done() const {
+  int posts = 0;
+  ::sem_getvalue(&done_, &posts);
+  return posts > 0;
+}
+
 millrace_result Caller::accepted() {
   holds_place_ = false;
   if (!blocks_) {

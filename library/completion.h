@@ -26,6 +26,9 @@ class Caller {
   [[nodiscard]] bool blocks() const { return blocks_; }
   [[nodiscard]] const millrace_then& then() const { return then_; }
 
+  /// Whether a call that blocks has its result.
+  [[nodiscard]] bool is_done() const;
+
   /// What the call returns, once it has been accepted.
   [[nodiscard]] millrace_result accepted();
 
@@ -36,7 +39,7 @@ class Caller {
   const millrace_then then_;
   bool holds_place_ = false;
   // Unlike a std::binary_semaphore, it may be destroyed as soon as its waiter is awake.
-  sem_t done_;
+  mutable sem_t done_;
   millrace_result result_;
 };
 

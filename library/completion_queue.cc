@@ -10,12 +10,20 @@
 millrace_queue::millrace_queue(size_t capacity, millrace::Descriptor event)
     : capacity_(capacity), slots_(std::bit_ceil(capacity)), event_(std::move(event)) {}
 
-millrace_queue::~millrace_queue() {
-  for (; taken_ < posted_; ++taken_) {
-    const Slot& left = slot(taken_);
-    millrace_release(left.outcome.loan);
-    if (left.then.abandon != nullptr) {
-      left.then.abandon(left.then.context);
+void millrace_queue::give_up() {
+  given_up_ = true;
+  for (const uint64_t end = posted_; taken_ < end; ++taken_) {
+    abandon(slot(taken_));
+  }
+  drop_reference();
+}
+
+// Both post() and give_up() may come here for a slot, and at least one finds it filled.
+void millrace_queue::abandon(Slot& place) {
+  if (place.filled.exchange(false)) {
+    millrace_release(place.outcome.loan);
+    if (place.then.abandon != nullptr) {
+      place.then.abandon(place.then.context);
     }
   }
 }
@@ -41,7 +49,9 @@ void millrace_queue::post(const millrace_then& then, millrace::library::Outcome 
   place.then = then;
   place.outcome = std::move(outcome);
   place.filled = true;
-  if (!announced_ && !announced_.exchange(true)) {
+  if (given_up_) {
+    abandon(place);
+  } else if (!announced_ && !announced_.exchange(true)) {
     eventfd_write(event_.get(), 1);
   }
   drop_reference();

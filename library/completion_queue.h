@@ -24,8 +24,8 @@ struct millrace_queue {
   [[nodiscard]] int descriptor() const { return event_.get(); }
   size_t run(int wait_ms);
 
-  /// The last one deletes the queue.
-  void drop_reference();
+  /// Abandons the results that are here and those to come, and drops the maker's reference.
+  void give_up();
 
  private:
   struct Slot {
@@ -34,7 +34,11 @@ struct millrace_queue {
     millrace::library::Outcome outcome;
   };
 
-  ~millrace_queue();
+  ~millrace_queue() = default;
+
+  /// The last one deletes the queue.
+  void drop_reference();
+  static void abandon(Slot& place);
 
   [[nodiscard]] Slot& slot(uint64_t number) { return slots_[number & (slots_.size() - 1)]; }
   size_t run_filled();
@@ -46,5 +50,6 @@ struct millrace_queue {
   uint64_t taken_ = 0;
   alignas(64) std::atomic<size_t> references_{1};
   std::atomic<uint64_t> posted_{0};
+  std::atomic<bool> given_up_{false};
   std::atomic<bool> announced_{false};  ///< Whether the event has been set since the last run.
 };

@@ -57,7 +57,8 @@ Task<Outcome> Lender::read(PartitionId id, const millrace_range& range, Reads& r
   MR_CO_TRY(from);
   const Offset until = range.until > 0 ? Offset{range.until} : kLastOffset;
   if (until <= *from) {
-    Outcome nothing;
+    Outcome nothing = co_await measure(home_, id);
+    nothing.bytes = 0;
     nothing.offset = nothing.next = from->value;
     co_return nothing;
   }

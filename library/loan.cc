@@ -5,6 +5,7 @@
 #include "core/buffer/buffer_pool.h"
 #include "core/record/decompressor.h"
 #include "core/record/record_reader.h"
+#include "library/kept.h"
 
 namespace millrace::library {
 namespace {
@@ -15,9 +16,6 @@ struct Workbench {
   std::array<std::unique_ptr<Decompressor>, kCodecCount> decompressors;
   std::vector<millrace_header> headers;
 };
-
-/// Empty while it is in use, so that a visitor may walk another loan.
-thread_local std::unique_ptr<Workbench> idle_workbench;
 
 millrace_bytes public_bytes(std::optional<Bytes> field) {
   return field ? millrace_bytes{field->data(), field->size()} : millrace_bytes{};
@@ -180,10 +178,9 @@ Outcome visit_records(const millrace_loan& loan, RecordVisitor visit, void* cont
   if (loan.chunks.empty()) {
     return {MILLRACE_INVALID_ARGUMENT, "the loan is only for sending; read without for_sending"};
   }
-  auto workbench = idle_workbench ? std::move(idle_workbench) : std::make_unique<Workbench>();
+  const Kept<Workbench> workbench;
   RecordWalk walk(loan, visit, context, *workbench);
   const Result<void> walked = walk.run();
-  idle_workbench = std::move(workbench);
   Outcome outcome = walked ? Outcome() : Outcome(MILLRACE_CORRUPT, walked.error().message);
   outcome.next = walk.next().value;
   return outcome;

@@ -26,6 +26,7 @@ front_library = static_library(
     'positions.cc',
     'sending.cc',
     'topic_admin.cc',
+    'waves.cc',
   ),
   cpp_args: version_argument,
   dependencies: groups_dep,

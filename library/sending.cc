@@ -8,7 +8,7 @@ constexpr size_t kSendStepBytes = kMiB;
 /// How long a send may hold up a close, and how often it looks for one.
 constexpr std::chrono::milliseconds kClosingGrace{500};
 
-/// Writes loans to a socket, which it shuts down if that takes too long.
+/// Writes loans to a socket, which it shuts down if that fails or takes too long.
 class Transfer {
  public:
   Transfer(Home home, Lender& lender, Socket& socket, int32_t timeout_ms)
@@ -33,6 +33,7 @@ class Transfer {
                         "the socket's peer did not read in time, so it has been shut down");
     }
     if (!sent) {
+      socket_.shutdown();
       co_return Outcome(sent.error().code == ErrorCode::kClosed ? MILLRACE_SOCKET : MILLRACE_IO,
                         sent.error().message);
     }

@@ -9,13 +9,14 @@
 namespace millrace {
 namespace {
 
-// Segments get half of the process's descriptors, which leaves the rest to connections.
-size_t open_files_per_store(size_t store_count) {
+// Segments get up to half of the process's descriptors, which leaves the rest to connections.
+size_t open_files_per_store(size_t wanted, size_t store_count) {
   constexpr size_t kOpenFilesMin = 8;
   constexpr size_t kOpenFilesMax = 16384;
   rlimit limit{};
   ::getrlimit(RLIMIT_NOFILE, &limit);
-  return std::clamp<size_t>(limit.rlim_cur / 2 / store_count, kOpenFilesMin, kOpenFilesMax);
+  const size_t total = std::min<size_t>(wanted > 0 ? wanted : SIZE_MAX, limit.rlim_cur / 2);
+  return std::clamp<size_t>(total / store_count, kOpenFilesMin, kOpenFilesMax);
 }
 
 // Never zero, which would spin, and short enough to be added to any Instant.
@@ -46,24 +47,25 @@ StoreOptions StoreOptions::from(const Settings& settings, std::string directory,
   const auto size = [&](Setting setting) { return static_cast<size_t>(settings.number(setting)); };
   const auto time = [&](Setting setting) { return pause_of(settings.number(setting)); };
   const size_t store_count = shard_count * directory_count;
-  return {.directory = std::move(directory),
-          .shard_count = shard_count,
-          .directory_count = directory_count,
-          .direct = settings.text(Setting::kIoMode) == "direct",
-          .journal_bytes = size(Setting::kJournalBytes),
-          .journal_bypass_bytes = size(Setting::kJournalBypassBytes),
-          .checkpoint_interval = time(Setting::kCheckpointIntervalMs),
-          .tail_cache_bytes = size(Setting::kTailCacheBytes) / directory_count,
-          .read_ahead_bytes = size(Setting::kReadAheadBytes),
-          .open_files_max = open_files_per_store(store_count),
-          .producer_expiry_ms = settings.number(Setting::kProducerIdExpirationMs),
-          .retention_interval = time(Setting::kRetentionCheckIntervalMs),
-          .compacts = settings.flag(Setting::kCleanerEnable),
-          .compaction_interval = time(Setting::kCleanerBackoffMs),
-          .compaction_bytes_per_second = compaction_rate(settings, shard_count, directory_count),
-          .key_map_bytes = size(Setting::kCleanerDedupeBufferSize) / store_count,
-          .scrub_interval = time(Setting::kScrubIntervalMs),
-          .scrub_bytes_per_second = rate_share(size(Setting::kScrubBytesPerSecond), shard_count)};
+  return {
+      .directory = std::move(directory),
+      .shard_count = shard_count,
+      .directory_count = directory_count,
+      .direct = settings.text(Setting::kIoMode) == "direct",
+      .journal_bytes = size(Setting::kJournalBytes),
+      .journal_bypass_bytes = size(Setting::kJournalBypassBytes),
+      .checkpoint_interval = time(Setting::kCheckpointIntervalMs),
+      .tail_cache_bytes = size(Setting::kTailCacheBytes) / directory_count,
+      .read_ahead_bytes = size(Setting::kReadAheadBytes),
+      .open_files_max = open_files_per_store(size(Setting::kSegmentDescriptorsMax), store_count),
+      .producer_expiry_ms = settings.number(Setting::kProducerIdExpirationMs),
+      .retention_interval = time(Setting::kRetentionCheckIntervalMs),
+      .compacts = settings.flag(Setting::kCleanerEnable),
+      .compaction_interval = time(Setting::kCleanerBackoffMs),
+      .compaction_bytes_per_second = compaction_rate(settings, shard_count, directory_count),
+      .key_map_bytes = size(Setting::kCleanerDedupeBufferSize) / store_count,
+      .scrub_interval = time(Setting::kScrubIntervalMs),
+      .scrub_bytes_per_second = rate_share(size(Setting::kScrubBytesPerSecond), shard_count)};
 }
 
 LogOptions LogOptions::from(const Settings& settings) {

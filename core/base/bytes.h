@@ -34,6 +34,13 @@ inline std::string_view as_text(Bytes bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
+/// `into` must have room. With g++ 12, std::ranges::copy() moves constant bytes one at a time.
+inline void copy_bytes(Bytes from, MutableBytes into) {
+  if (!from.empty()) {
+    std::memcpy(into.data(), from.data(), from.size());
+  }
+}
+
 /// Converts between the host's byte order and big-endian, in either direction.
 template <std::integral T>
 constexpr T big_endian(T value) {

@@ -30,6 +30,7 @@ enum class Setting {
   kCheckpointIntervalMs,
   kTailCacheBytes,
   kReadAheadBytes,
+  kSegmentDescriptorsMax,
   kListenBacklog,
   kRequestMaxBytes,
   kFetchMaxBytes,

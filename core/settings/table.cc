@@ -117,6 +117,13 @@ constexpr std::array<SettingInfo, kSettingCount> kTable{{
      .default_value = "4 MiB",
      .max = 64 * kMiB,
      .text = "How far to read ahead of a consumer of older data."},
+    {.setting = Setting::kSegmentDescriptorsMax,
+     .name = "segment.descriptors.max",
+     .type = kInteger,
+     .default_value = "0",
+     .max = INT32_MAX,
+     .text =
+         "How many file descriptors the segments share. 0 means the most: half of `ulimit -n`."},
     {.setting = Setting::kListenBacklog,
      .name = "socket.listen.backlog.size",
      .type = kInteger,

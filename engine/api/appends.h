@@ -48,7 +48,7 @@ struct Append {
 /// since it keeps its capacity.
 class Appends {
  public:
-  explicit Appends(Scheduler& scheduler) : parts_(scheduler) {}
+  explicit Appends(Scheduler& scheduler) : parts_(scheduler), payload_dropped_(scheduler) {}
 
   /// Left alone from Port::submit() until finished().
   std::vector<Append> items;
@@ -59,6 +59,12 @@ class Appends {
   /// Optional: a reference that keeps the batches alive. The engine drops it when it can: if all
   /// are for this shard, then once they are copied, which is long before they are durable.
   Buffer payload;
+
+  Task<> payload_dropped() {
+    while (payload_users_ > 0) {
+      co_await payload_dropped_.wait();
+    }
+  }
 
   /// Finishes when every item is as durable as its topic asks, or has an error.
   Task<> finished() { return parts_.drain(); }
@@ -74,6 +80,7 @@ class Appends {
 
   Gate parts_;
   size_t payload_users_ = 0;
+  Signal payload_dropped_;
   std::vector<GrownBatch> grown_;  ///< These go when the payload does.
 };
 

@@ -186,7 +186,7 @@ Task<Result<void>> AppendRouter::recompress(Append& item, Appends& appends, size
     item.batch = appends.grown_.back().bytes.bytes();
   }
   item.batch = item.batch.first(batch->size());
-  std::ranges::copy(*batch, item.batch.begin());
+  copy_bytes(*batch, item.batch);
   co_return Result<void>{};
 }
 
@@ -206,6 +206,7 @@ void AppendRouter::leave_payload(Appends& appends) {
   if (--appends.payload_users_ == 0) {
     appends.payload = {};
     appends.grown_.clear();
+    appends.payload_dropped_.notify();
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/record/batch_builder.h"
 #include "library/api/boundary.h"
+#include "library/kept.h"
 
 namespace millrace::library {
 namespace {
@@ -17,8 +18,6 @@ struct Drafts {
   std::vector<BatchBuilder::Header> headers;
 };
 
-thread_local Drafts drafts;
-
 Error batch_too_large(size_t bytes_max) {
   return make_error(ErrorCode::kTooLarge,
                     "the batch has more than {} bytes, a quarter of its shard's memory; append "
@@ -29,30 +28,30 @@ Error batch_too_large(size_t bytes_max) {
 /// Makes a batch of a caller's records, looking at each size before the bytes.
 class Draft {
  public:
-  explicit Draft(size_t bytes_max) : bytes_max_(bytes_max) { drafts_.batch.clear(); }
+  explicit Draft(size_t bytes_max) : bytes_max_(bytes_max) { drafts_->batch.clear(); }
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;
   ~Draft() {
-    if (drafts_.batch.size() > kKeptBatchBytesMax) {
-      drafts_ = {};
+    if (drafts_->batch.size() > kKeptBatchBytesMax) {
+      *drafts_ = {};
     }
   }
 
   Result<void> add(const millrace_record& record) {
-    bytes_ = drafts_.batch.size();
+    bytes_ = drafts_->batch.size();
     const auto headers = array_of(record.headers, record.header_count, "a record's headers");
     MR_TRY(headers);
-    drafts_.headers.clear();
+    drafts_->headers.clear();
     for (const millrace_header& header : *headers) {
       MR_TRY(require(header.key.data, "a header's key"));
       MR_TRY(admit(header.key, header.value));
-      drafts_.headers.push_back({*field_of(header.key), field_of(header.value)});
+      drafts_->headers.push_back({*field_of(header.key), field_of(header.value)});
     }
     MR_TRY(admit(record.key, record.value));
-    drafts_.batch.add({.key = field_of(record.key),
-                       .value = field_of(record.value),
-                       .headers = drafts_.headers,
-                       .timestamp = record.timestamp != 0 ? Timestamp{record.timestamp} : now()});
+    drafts_->batch.add({.key = field_of(record.key),
+                        .value = field_of(record.value),
+                        .headers = drafts_->headers,
+                        .timestamp = record.timestamp != 0 ? Timestamp{record.timestamp} : now()});
     return {};
   }
 
@@ -66,10 +65,10 @@ class Draft {
         return Error{ErrorCode::kInvalidArgument,
                      "a producer's id, sequence and epoch are never negative"};
       }
-      drafts_.batch.set_producer({producer->id}, producer->epoch, producer->sequence);
+      drafts_->batch.set_producer({producer->id}, producer->epoch, producer->sequence);
     }
     static_assert(static_cast<int>(Codec::kZstd) == MILLRACE_ZSTD);
-    return drafts_.batch.finish(static_cast<Codec>(options.compression));
+    return drafts_->batch.finish(static_cast<Codec>(options.compression));
   }
 
  private:
@@ -99,7 +98,7 @@ class Draft {
     return now_;
   }
 
-  Drafts& drafts_ = drafts;
+  const Kept<Drafts> drafts_;
   const size_t bytes_max_;
   size_t bytes_ = 0;
   Timestamp now_ = kNoTimestamp;

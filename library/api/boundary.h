@@ -1,5 +1,7 @@
 #pragma once
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <exception>
 #include <memory>
@@ -37,9 +39,22 @@ constexpr int32_t kDefaultTimeoutMs = 30'000;
 
 millrace_result out_of_resources(const std::exception& failure) noexcept;
 
+/// Puts pthread_cancel() off, since a shard may be about to write to the caller's stack.
+class Uncancellable {
+ public:
+  Uncancellable() { ::pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before_); }
+  Uncancellable(const Uncancellable&) = delete;
+  Uncancellable& operator=(const Uncancellable&) = delete;
+  ~Uncancellable() { ::pthread_setcancelstate(before_, &before_); }
+
+ private:
+  int before_ = 0;
+};
+
 /// Runs the body of a function, which yields an Outcome or a millrace_result.
 template <class Body>
 millrace_result guarded(const Body& body) noexcept {
+  const Uncancellable uncancellable;
   try {
     if constexpr (std::is_same_v<decltype(body()), Outcome>) {
       return body().to_result();

@@ -89,6 +89,7 @@ millrace_result millrace_engine_free(millrace_engine* engine) {
   if (engine == nullptr) {
     return Outcome().to_result();
   }
+  const Uncancellable uncancellable;
   const millrace_result closed = millrace_close(engine);
   if (closed.code != MILLRACE_WOULD_BLOCK && engine->node->is_closed()) {
     delete engine;
@@ -138,12 +139,14 @@ int millrace_queue_descriptor(const millrace_queue* queue) {
 }
 
 size_t millrace_queue_run(millrace_queue* queue, int32_t wait_ms) {
+  const Uncancellable uncancellable;
   return queue != nullptr ? queue->run(this_shard != nullptr ? 0 : wait_ms) : 0;
 }
 
 void millrace_queue_free(millrace_queue* queue) {
   if (queue != nullptr) {
-    queue->drop_reference();
+    const Uncancellable uncancellable;
+    queue->give_up();
   }
 }
 

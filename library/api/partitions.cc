@@ -69,6 +69,7 @@ millrace_result millrace_partition_open(millrace_engine* engine, const char* top
 }
 
 void millrace_partition_free(millrace_partition* partition) {
+  const Uncancellable uncancellable;
   delete partition;
 }
 

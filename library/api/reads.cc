@@ -85,6 +85,7 @@ const millrace_bytes* millrace_loan_chunks(const millrace_loan* loan, size_t* co
 
 void millrace_release(millrace_loan* loan) {
   if (loan != nullptr) {
+    const Uncancellable uncancellable;
     const std::shared_ptr<Desk> desk = std::move(loan->desk);
     desk->give_back(std::unique_ptr<millrace_loan>(loan));
   }
@@ -110,13 +111,14 @@ millrace_result millrace_send_loan(millrace_loan* loan, int socket, int32_t time
     MR_TRY(require(loan, "the loan"));
     const std::shared_ptr<Desk> lender = loan->desk;
     const Destination to = destination_of(socket, timeout_ms);
-    Outcome outcome = hand_to(*lender, caller, [loan, to](Desk& desk) {
+    const auto send = [loan, to](Desk& desk) {
       return send_loan(desk.home(), desk.lender(), std::unique_ptr<millrace_loan>(loan), to);
-    });
+    };
+    Outcome outcome = lender->accept(send, caller.then(), Desk::Limit::kWaived);  // Loans are few.
     accepted = static_cast<bool>(outcome);
     return outcome;
   });
-  if (!accepted) {
+  if (!accepted && result.code != MILLRACE_OVERLOADED) {
     millrace_release(loan);
   }
   return result;

@@ -145,7 +145,7 @@ Task<Result<void>> Link::send_note(Note kind, Bytes head, std::span<const Extent
 
 Task<Result<void>> Link::gather_parts(Bytes head, std::span<const Extent> body) {
   parts_.push_back({.memory = shard_.buffers.allocate(head.size()), .size = head.size()});
-  std::ranges::copy(head, parts_.back().memory.data());
+  copy_bytes(head, parts_.back().memory.bytes());
   for (const Extent& extent : body) {
     if (!extent.file) {
       parts_.push_back(extent);

@@ -164,6 +164,23 @@ TEST_F(Appending, AFullShardRefusesCallersThatWillNotWaitAndHoldsUpTheOthers) {
   run_until([&] { return stored == accepted; });
 }
 
+TEST_F(Appending, SmallAppendsDoNotPassALargeOneThatWaitsForRoom) {
+  start({{"memory", "16MiB"}});
+  const std::string large(400'000, 'x');
+  const auto ignore = [](const Result&) {};
+  std::future<Result> patient;
+  {
+    const std::promise<void> stalled = stall(log.locate().shard);
+    ASSERT_TRUE(ok(log.append({.value = large}, {}, on_shard(ignore))));
+    ASSERT_TRUE(ok(log.append({.value = large}, {}, on_shard(ignore))));
+    patient = std::async(std::launch::async, [&] { return log.append({.value = large}); });
+    while (log.append({.value = "small"}, {}, on_shard(ignore))) {
+      std::this_thread::sleep_for(10ms);
+    }
+  }
+  EXPECT_LT(patient.get().offset, 900) << "there was room for 970 small ones";
+}
+
 TEST_F(Appending, CallbacksRunOnTheOwningShardAndCanGoOnFromThere) {
   start();
   struct Chain {

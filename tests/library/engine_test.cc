@@ -81,6 +81,49 @@ TEST_F(Engines, ItLeavesTheProcessAsItFoundIt) {
   EXPECT_EQ(state(), before);
 }
 
+TEST_F(Engines, SegmentsKeepToTheirShareOfDescriptors) {
+  const auto open_descriptors = [] {
+    const std::filesystem::directory_iterator descriptors("/proc/self/fd");
+    return std::distance(begin(descriptors), end(descriptors));
+  };
+  start({{"segment.descriptors.max", "16"}, {"journal.bypass.bytes", "4KiB"}});
+  const ptrdiff_t before = open_descriptors();
+  ASSERT_TRUE(ok(engine.create_topic("wide", {.partitions = 100})));
+  for (int32_t index = 0; index < 100; ++index) {
+    ASSERT_TRUE(ok(partition(index, "wide").append({.value = std::string(300'000, 'x')})));
+  }
+  EXPECT_LT(open_descriptors(), before + 50);
+}
+
+TEST_F(Engines, AThreadMayAppendAndReadWhileItEnds) {
+  struct LastWords {
+    ~LastWords() {
+      EXPECT_TRUE(ok(log.append({.value = "last"})));
+      EXPECT_THAT(all_values(log), ElementsAre("first", "last"));
+    }
+    const Partition& log;
+  };
+  start();
+  std::jthread([this] {
+    thread_local const LastWords words{log};
+    EXPECT_TRUE(ok(log.append({.value = "first"})));
+    EXPECT_THAT(all_values(log), ElementsAre("first"));
+  }).join();
+  EXPECT_EQ(log.measure().end, 2);
+}
+
+TEST_F(Engines, ACancelledThreadFinishesItsCall) {
+  start();
+  int32_t code = -1;
+  std::jthread([&] {
+    pthread_cancel(pthread_self());
+    code = millrace_measure(log.get(), nullptr).code;
+    int ignored = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &ignored);
+  }).join();
+  EXPECT_EQ(code, MILLRACE_OK);
+}
+
 /// Makes every call that takes one of the handles.
 std::vector<Result> every_call(const Engine& engine, const Partition& log) {
   const auto ignore = [](const auto&) {};
@@ -365,8 +408,18 @@ TEST_F(Queues, FreeingOneAbandonsItsCallbacksAndLoans) {
   }
   ASSERT_TRUE(is_readable(queue, 60'000));
   queue = {};
+  EXPECT_EQ(witness.use_count(), 2) << "one read still waits";
   ASSERT_TRUE(ok(engine.close()));
   EXPECT_EQ(witness.use_count(), 1);
+}
+
+TEST_F(Queues, OneThatCouldNotBeMadeTakesNoCalls) {
+  start();
+  auto failed = Queue::make(SIZE_MAX);
+  const auto never = [](const Result&) { ADD_FAILURE(); };
+  EXPECT_TRUE(refused(log.append({.value = "v"}, {}, failed->then(never)),
+                      MILLRACE_INVALID_ARGUMENT, "null"));
+  EXPECT_EQ(log.measure().end, 0);
 }
 
 }  // namespace

@@ -54,6 +54,8 @@ TEST_F(Reading, ARangeIsExactToTheRecord) {
   EXPECT_EQ(seen({.from = MILLRACE_END}), ":9");
   EXPECT_EQ(seen({.from = 7, .until = 100}), "78:9");
   EXPECT_EQ(seen({.from = 4, .until = 2, .wait = kForever}), ":4");
+  EXPECT_EQ(log.read({.from = 4, .until = 2}).end, 9);
+  EXPECT_EQ(seen({.from = 7, .until = 9, .min_bytes = kMiB, .wait = kForever}), "78:9");
   EXPECT_EQ(seen({.from = 4, .max_bytes = 1}), "45:6");
   EXPECT_TRUE(refused(log.read({.from = -3}), MILLRACE_INVALID_ARGUMENT, "negative"));
 }
@@ -175,7 +177,7 @@ TEST_F(Loans, TooManyStopReadsAndNotAppends) {
     held.push_back(log.read({.from = std::ssize(held), .max_bytes = 1}));
     ASSERT_LE(bytes += held.back().bytes, (2 * kMiB) + 300'000) << "a quarter, and one more";
   }
-  EXPECT_GT(bytes, kMiB);
+  EXPECT_GT(held.size(), 4U) << "each may be charged for two buffers";
   EXPECT_TRUE(refused(held.back(), MILLRACE_OVERLOADED, "on loan"));
   EXPECT_TRUE(ok(log.append({.value = std::string(200'000, 'x')})));
   held.clear();

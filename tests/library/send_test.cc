@@ -2,6 +2,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <filesystem>
+
 #include "tests/library/fixture.h"
 
 namespace millrace {
@@ -74,6 +76,22 @@ TEST_P(Sending, ItStopsAtItsLimitsAndLeavesTheSocketToItsCaller) {
     EXPECT_EQ(loan.send(ends[0]).bytes, loan.bytes);
   });
   EXPECT_TRUE(bytes == stored(1, 25) + stored(3, 18) + stored(7, 8) + stored(11, 14));
+}
+
+TEST_P(Sending, AFullQueueLeavesTheLoanWithItsCaller) {
+  queue = std::move(*Queue::make(1));
+  const auto ignore = [](const Result&) {};
+  ASSERT_TRUE(ok(log.measure(queue.then(ignore))));
+  Loan loan = log.read({.until = 2, .for_sending = true});
+  EXPECT_TRUE(refused(loan.send(ends[0], {}, queue.then(ignore)), MILLRACE_OVERLOADED, "queue"));
+  EXPECT_TRUE(received([&] { EXPECT_TRUE(ok(loan.send(ends[0]))); }) == stored(0, 2));
+}
+
+TEST_P(Sending, AFileThatFailsHalfWayShutsTheSocketDown) {
+  Loan loan = log.read({.until = 2, .for_sending = true});
+  std::filesystem::resize_file(directory.path() + "/t-0/00000000000000000000.log", 20'000);
+  EXPECT_TRUE(refused(loan.send(ends[0]), MILLRACE_IO, "splice"));
+  EXPECT_EQ(::send(ends[0], "x", 1, MSG_NOSIGNAL), -1);
 }
 
 TEST_P(Sending, APeerThatHasGoneIsAnErrorAndNoSignal) {

@@ -28,6 +28,11 @@ Endpoint endpoint_from(decltype(::getsockname) query, int socket) {
   return {.host = host.data(), .port = ntohs(address.sin6_port)};
 }
 
+/// Whatever the cause, the connection is over. That tells it from the failure of a file.
+Error send_error(int errno_value) {
+  return {ErrorCode::kClosed, system_error(errno_value, "cannot send").message};
+}
+
 }  // namespace
 
 Endpoint local_endpoint(int socket) {
@@ -76,7 +81,7 @@ Task<Result<void>> UringSocket::send(std::span<const Bytes> parts, bool more) {
     if (count == -EAGAIN) {
       co_await until_ready(POLLOUT);
     } else if (count < 0) {
-      co_return system_error(-count, "cannot send");
+      co_return send_error(-count);
     } else {
       vectors.advance(count);
     }
@@ -114,7 +119,7 @@ Task<Result<void>> UringSocket::drain(const Pipe& pipe, size_t length, bool more
     if (count == -EAGAIN) {
       co_await until_ready(POLLOUT);
     } else if (count <= 0) {
-      co_return system_error(count == 0 ? EPIPE : -count, "cannot send");
+      co_return send_error(count == 0 ? EPIPE : -count);
     } else {
       length -= count;
       metrics_.read_splice_bytes.add(count);

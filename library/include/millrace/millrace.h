@@ -3,7 +3,9 @@
 ///
 /// Unless its comment says otherwise, a function may be called from any thread, and keeps none of
 /// the pointers that it is given. Options may be NULL, and a field that is zero has its default.
-/// Later releases give meanings to `reserved` fields, so leave them zero.
+/// Later releases give meanings to `reserved` fields, so leave them zero. A handle may be freed
+/// once the calls that were given it have returned. No function is a point for pthread_cancel() to
+/// act.
 #pragma once
 
 #include <stdbool.h>
@@ -362,15 +364,17 @@ millrace_result millrace_new_producer(millrace_engine* engine, const millrace_th
 // Reading ---------------------------------------------------------------------------------------
 
 typedef struct millrace_range {
-  int64_t from;   ///< An offset, MILLRACE_START or MILLRACE_END.
-  int64_t since;  ///< If above 0 it replaces `from`: the first record of this time or later.
+  int64_t from;  ///< An offset, MILLRACE_START or MILLRACE_END.
+  /// If above 0 it replaces `from`: the first record of this time or later, or else the end.
+  int64_t since;
   int64_t until;  ///< If above 0, the first offset that is not wanted.
   /// By default 1 MiB for a read, and no limit for a send. A larger first batch comes whole.
   uint64_t max_bytes;
   uint64_t min_bytes;  ///< What to wait for. By default any.
   uint64_t label;      ///< For millrace_interrupt().
   int32_t wait_ms;     ///< At the end of the log. By default it does not wait.
-  /// The loan is only for millrace_send_loan(), so what is in files can stay there.
+  /// The loan is only for millrace_send_loan(), so what is in files can stay there. If an unclean
+  /// election cuts this replica's log meanwhile, the send fails or has the bytes that replace them.
   bool for_sending;
   uint64_t reserved[9];
 } millrace_range;
@@ -401,14 +405,16 @@ void millrace_release(millrace_loan* loan);
 
 /// Writes the range's batches to a stream socket, up to the end that the log has when it starts.
 /// What is in files goes by splice. Gives what a read does, except a loan; after an error `next`
-/// and `bytes` tell how far it got.
+/// and `bytes` tell what has certainly been written.
 ///
-/// Neither close the socket nor write to it meanwhile. If a megabyte takes longer than `timeout_ms`
-/// (0 means 30,000), or holds up millrace_close(), the socket is shut down.
+/// Neither close the socket nor write to it meanwhile. It is shut down if a write fails, since half
+/// a batch may have gone, or if a megabyte takes longer than `timeout_ms` (0 means 30,000) or holds
+/// up millrace_close().
 millrace_result millrace_send(millrace_partition* partition, const millrace_range* range,
                               int socket, int32_t timeout_ms, const millrace_then* then);
 
-/// The same for a loan, for a protocol that must state sizes first. It releases the loan, always.
+/// The same for a loan, for a protocol that must state sizes first. It releases the loan, unless
+/// it returns MILLRACE_OVERLOADED, which only a full queue causes.
 millrace_result millrace_send_loan(millrace_loan* loan, int socket, int32_t timeout_ms,
                                    const millrace_then* then);
 

@@ -46,6 +46,10 @@ struct Record {
   std::span<const Header> headers = {};
   int64_t timestamp = 0;
   int64_t offset = 0;
+
+  [[nodiscard]] millrace_record to_c() const {
+    return {key, value, headers.data(), headers.size(), timestamp, offset};
+  }
 };
 
 /// True if the call has succeeded.
@@ -113,6 +117,7 @@ class Then {
  public:
   Then() = default;
 
+  /// With null for `queue`, the shard runs it.
   template <class Callback>
   Then(millrace_queue* queue, Callback callback) : then_(millrace_then{}) {
     then_->callback = run<Callback>;
@@ -126,7 +131,8 @@ class Then {
     }
   }
 
-  Then(Then&& other) noexcept : then_(std::exchange(other.then_, std::nullopt)) {}
+  Then(Then&& other) noexcept
+      : then_(std::exchange(other.then_, std::nullopt)), lacks_queue_(other.lacks_queue_) {}
   Then& operator=(Then&&) = delete;
   ~Then() {
     if (then_ && then_->abandon != nullptr) {
@@ -137,6 +143,9 @@ class Then {
   /// Calls a C function, with this for its last argument.
   template <class Function, class... Arguments>
   Result drive(Function function, Arguments&&... arguments) {
+    if (lacks_queue_) {
+      return millrace_locate(nullptr);  // The refusal that any null handle gets.
+    }
     const Result result = function(arguments..., then_ ? &*then_ : nullptr);
     if (result) {
       then_.reset();
@@ -145,6 +154,8 @@ class Then {
   }
 
  private:
+  friend class Queue;
+
   template <class Callback>
   static constexpr bool kIsSmall =
       sizeof(Callback) <= sizeof(void*) && std::is_trivially_copy_constructible_v<Callback> &&
@@ -154,6 +165,7 @@ class Then {
   static void run(void* context, const millrace_result* result) noexcept;
 
   std::optional<millrace_then> then_;
+  bool lacks_queue_ = false;
 };
 
 /// Has the shard run `callback`, which must then be brief, and not block.
@@ -194,9 +206,16 @@ class [[nodiscard]] Loan : public Result {
     return {first, count};
   }
 
-  /// It holds no records afterwards.
+  /// It holds no records afterwards, unless it is refused for the sake of its queue.
   Result send(int socket, Milliseconds timeout = {}, Then then = {}) {
-    return then.drive(millrace_send_loan, loan_.release(), socket, detail::to_c(timeout));
+    return then.drive([&](const millrace_then* given) {
+      millrace_loan* const lent = loan_.release();
+      const millrace_result result = millrace_send_loan(lent, socket, detail::to_c(timeout), given);
+      if (result.code == MILLRACE_OVERLOADED) {
+        loan_.reset(lent);
+      }
+      return result;
+    });
   }
 
  private:
@@ -218,10 +237,12 @@ class Queue {
  public:
   static Opened<Queue> make(size_t capacity = 0);
 
-  /// Has run() run `callback`. The queue must have been made.
+  /// Has run() run `callback`.
   template <class Callback>
   [[nodiscard]] Then then(Callback callback) const {
-    return {handle_.get(), std::move(callback)};
+    Then made(get(), std::move(callback));
+    made.lacks_queue_ = get() == nullptr;
+    return made;
   }
 
   [[nodiscard]] int descriptor() const { return millrace_queue_descriptor(handle_.get()); }
@@ -274,17 +295,18 @@ struct Range {
 class Partition {
  public:
   Result append(const Record& record, const AppendOptions& options = {}, Then then = {}) const {
-    return append_all({&record, 1}, options, std::move(then));
+    const millrace_record plain = record.to_c();
+    const millrace_append_options given = options.to_c();
+    return then.drive(millrace_append, get(), &plain, size_t{1}, &given);
   }
 
   /// As one batch.
   Result append_all(std::span<const Record> records, const AppendOptions& options = {},
                     Then then = {}) const {
-    thread_local std::vector<millrace_record> plain;
-    plain.clear();
+    std::vector<millrace_record> plain;
+    plain.reserve(records.size());
     for (const Record& record : records) {
-      plain.push_back({record.key, record.value, record.headers.data(), record.headers.size(),
-                       record.timestamp, record.offset});
+      plain.push_back(record.to_c());
     }
     const millrace_append_options given = options.to_c();
     return then.drive(millrace_append, get(), plain.data(), plain.size(), &given);

@@ -43,7 +43,7 @@ def listening(command: list[str], port: int, directory: Path) -> Iterator[None]:
             deadline = time.monotonic() + START_TIMEOUT_S
             while not re.search("ready on|Ready to accept", log.read_text()):
                 if server.poll() is not None or time.monotonic() > deadline:
-                    raise PeerError(f"{command[0]} did not start on {port}:\n{log.read_text()}")
+                    raise PeerError(f"no server started on {port}:\n{log.read_text()}")
                 time.sleep(0.05)
             yield
         finally:
@@ -78,7 +78,9 @@ class Contests:
         else:
             command = [str(self.arguments.build / "examples/redis_streams")]
             command += [str(directory / "data"), str(port), "shards=1"]
-        load = [kafka.require("redis-benchmark", "redis-tools"), "-p", str(port), "--csv"]
+        command = ["taskset", "--cpu-list", self.arguments.engine_cpus, *command]
+        load = ["taskset", "--cpu-list", self.arguments.generator_cpus]
+        load += [kafka.require("redis-benchmark", "redis-tools"), "-p", str(port), "--csv"]
         load += ["-c", "50", "-P", str(pipeline)]
         entry = ["XADD", "stream", "*", "field", "x" * 100]
         requests = self.arguments.requests * (1 if pipeline == 1 else 8)
@@ -128,7 +130,8 @@ def main() -> None:
     add("--requests", type=int, default=300_000, help="of redis-benchmark; 8 times when pipelined")
     add("--callers", type=int, nargs="+", default=[64, 512], help="numbers of threads")
     add("--fio-size", default="8G", help="what each measurement of the disk writes")
-    add("--engine-cpus", default="0", help="for the shards that take large batches, and for fio")
+    add("--engine-cpus", default="0", help="for fio, the large batches' shards and the servers")
+    add("--generator-cpus", default="1", help="for redis-benchmark")
     arguments = parser.parse_args()
     if min(arguments.runs, arguments.duration, arguments.requests, *arguments.callers) <= 0:
         parser.error("--runs, --duration, --requests and --callers must be above 0")

@@ -3,6 +3,7 @@
 
 #include <CLI/CLI.hpp>
 #include <cstdio>
+#include <system_error>
 
 #include "cli/bench_command.h"
 #include "cli/client/flags.h"
@@ -62,6 +63,10 @@ int run(int argument_count, char** arguments) {
     return app.exit(help_or_version);
   } catch (const CLI::ParseError& error) {
     return fail(kExitUsage, fmt::format("{}; {}", error.what(), usage_hint(&app)));
+  } catch (const std::system_error& refusal) {
+    return fail(kExitFailure, refusal.code() == std::errc::resource_unavailable_try_again
+                                  ? "cannot start a thread; raise `ulimit -u`"
+                                  : refusal.what());
   }
   if (app.get_subcommands().empty()) {
     std::fputs(app.help().c_str(), stderr);

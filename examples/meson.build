@@ -2,7 +2,12 @@
 add_languages('c', native: false)
 
 executable('hello', 'hello.cc', dependencies: millrace_dep)
-executable('hello_c', 'hello.c', dependencies: millrace_dep, override_options: 'c_std=c11')
+executable(
+  'hello_c',
+  'hello.c',
+  dependencies: millrace_dep,
+  override_options: ['c_std=c11', 'unity=off'],
+)
 executable(
   'redis_streams',
   files('redis_streams/commands.cc', 'redis_streams/server.cc', 'redis_streams/streams.cc'),

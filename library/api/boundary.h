@@ -86,7 +86,7 @@ Outcome hand_to_leader(millrace_partition& partition, const Caller& caller, Desk
 
 Error null_argument(std::string_view name);
 
-inline Result<void> require(const void* pointer, std::string_view name) {
+Result<void> require(const auto* pointer, std::string_view name) {
   return pointer != nullptr ? Result<void>{} : null_argument(name);
 }
 

@@ -59,9 +59,10 @@ inline std::vector<std::string> all_values(const Partition& partition) {
     for (std::string& value : values_of(loan)) {
       values.push_back(std::move(value));
     }
-    if (!loan || (from = loan.next) >= loan.end) {
+    if (!loan || loan.next >= loan.end) {
       return values;
     }
+    from = loan.next;
   }
 }
 

@@ -146,9 +146,12 @@ class Admin:
 
     def _offsets(self, partitions, which, timeout_s):
         wanted = {TopicPartition(*partition): which for partition in partitions}
-        found = _patient_results(
-            lambda: self._client.list_offsets(wanted, request_timeout=timeout_s), timeout_s
-        )
+
+        def ask():
+            self._client.list_topics(timeout=timeout_s)  # Or a stale leader epoch stays cached.
+            return self._client.list_offsets(wanted, request_timeout=timeout_s)
+
+        found = _patient_results(ask, timeout_s)
         return {(name.topic, name.partition): answer.offset for name, answer in found.items()}
 
     def group(self, group):

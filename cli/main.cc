@@ -10,6 +10,7 @@
 #include "cli/exit_status.h"
 #include "cli/inspect_command.h"
 #include "cli/serve_command.h"
+#include "core/base/result.h"
 #include "core/settings/reference.h"
 
 namespace millrace {
@@ -65,7 +66,7 @@ int run(int argument_count, char** arguments) {
     return fail(kExitUsage, fmt::format("{}; {}", error.what(), usage_hint(&app)));
   } catch (const std::system_error& refusal) {
     return fail(kExitFailure, refusal.code() == std::errc::resource_unavailable_try_again
-                                  ? "cannot start a thread; raise `ulimit -u`"
+                                  ? thread_error().message
                                   : refusal.what());
   }
   if (app.get_subcommands().empty()) {

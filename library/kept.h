@@ -7,6 +7,7 @@ namespace millrace::library {
 
 /// A T that the thread keeps from one use to the next. Unlike a plain thread_local it may be used
 /// within another use, and in the destructors that run when a thread or the program ends.
+/// If the first use is as late as that, its T is never freed.
 template <class T>
 class Kept {
  public:

@@ -58,6 +58,8 @@ int32_t public_code(ErrorCode code) {
     case kWatermarkUnknown:
     case kNoCandidate:
       return MILLRACE_UNAVAILABLE;
+    case kNoThreads:
+      return MILLRACE_NO_RESOURCES;
     case kIo:
       break;
   }

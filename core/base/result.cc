@@ -47,4 +47,8 @@ Error system_error(int errno_value, std::string_view action) {
                     std::generic_category().message(errno_value));
 }
 
+Error thread_error() {
+  return {ErrorCode::kNoThreads, "cannot start a thread; raise `ulimit -u` or use fewer --shards"};
+}
+
 }  // namespace millrace

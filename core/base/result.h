@@ -44,6 +44,7 @@ enum class ErrorCode {
   kElectionNotNeeded,
   kNoCandidate,  ///< The replica that would be elected is away, or not in sync.
   kNotReassigning,
+  kNoThreads,
 };
 
 struct Error {
@@ -66,6 +67,9 @@ Error make_error(ErrorCode code, fmt::format_string<Args...> format, Args&&... a
 
 /// "<action>: <strerror>", with the code that is nearest to `errno_value`.
 Error system_error(int errno_value, std::string_view action);
+
+/// For when making a thread has thrown.
+Error thread_error();
 
 }  // namespace millrace
 

@@ -122,8 +122,8 @@ constexpr std::array<SettingInfo, kSettingCount> kTable{{
      .type = kInteger,
      .default_value = "0",
      .max = INT32_MAX,
-     .text =
-         "How many file descriptors the segments share. 0 means the most: half of `ulimit -n`."},
+     .text = "How many file descriptors the segments share. 0 means the most: half of `ulimit -n`. "
+             "A shard has 8 to 16,384 for each directory."},
     {.setting = Setting::kListenBacklog,
      .name = "socket.listen.backlog.size",
      .type = kInteger,

@@ -22,12 +22,6 @@ Task<> stop_shard(Reactor& reactor) {
   co_return;
 }
 
-Error thread_error(const std::system_error& refusal) {
-  return make_error(ErrorCode::kBusy,
-                    "cannot start a thread: {}; raise `ulimit -u` or use fewer --shards",
-                    refusal.code().message());
-}
-
 class UringRuntime final : public Runtime {
  public:
   UringRuntime(RuntimeOptions options, Descriptor doorbell, const Logger& logger)
@@ -74,8 +68,8 @@ class UringRuntime final : public Runtime {
   void start_thread(ShardId id) {
     try {
       threads_.emplace_back([this, id] { shard_main(id); });
-    } catch (const std::system_error& refusal) {
-      failures_[id.value] = thread_error(refusal);
+    } catch (const std::system_error&) {
+      failures_[id.value] = thread_error();
       created_.count_down();
       stopped_.count_down();
     }
@@ -94,8 +88,8 @@ class UringRuntime final : public Runtime {
       } else {
         failures_[id.value] = created.error();
       }
-    } catch (const std::system_error& refusal) {  // Of its helper thread.
-      failures_[id.value] = thread_error(refusal);
+    } catch (const std::system_error&) {  // Of its helper thread.
+      failures_[id.value] = thread_error();
     }
     created_.arrive_and_wait();
 

@@ -1,10 +1,12 @@
 #include "engine/metadata/zookeeper/zoo_connection.h"
 
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <system_error>
 
 namespace millrace {
 namespace {
@@ -40,7 +42,12 @@ Task<Result<void>> ZooConnection::open(Instant deadline) {
     co_return system_error(cause, "cannot connect to " + name_);
   }
   doorbell_ = shard_.network.adopt(Accepted{ends[0]});
-  client_ = ZooClient::start(servers_, timeout_, ends[1]);
+  try {
+    client_ = ZooClient::start(servers_, timeout_, ends[1]);
+  } catch (const std::system_error&) {
+    ::close(ends[1]);
+    co_return thread_error();
+  }
   receiving_.spawn(receive_events());
   while (handle_ == nullptr && !is_over_ && now() < deadline) {
     co_await state_changed_.wait_until(deadline);

@@ -146,11 +146,12 @@ Task<Result<void>> CompactionRound::write_draft(std::span<const SealedSegment> g
 }
 
 Task<Result<void>> CompactionRound::copy_batch(Bytes batch, BatchFilter& filter, Segment& draft) {
-  // Readers need the last header to get past the gap, and a replica a producer's last to know it.
+  // Readers need the last header to get past the gap, and a new replica those of a producer's
+  // last batches to recognise their retries.
   const BatchHeader header(batch);
   const Offset base_offset = header.base_offset();
   const Offset end_offset = header.last_offset() + 1;
-  const bool keep_header = end_offset >= mapped_end_ || log_.producers.is_newest(header);
+  const bool keep_header = end_offset >= mapped_end_ || log_.producers.remembers(header);
   const auto kept = co_await filter.filter(batch, keep_header);
   MR_CO_TRY(kept);
   SegmentFile& file = draft.file();

@@ -90,10 +90,13 @@ void ProducerTable::roll_back(Offset offset) {
   }
 }
 
-bool ProducerTable::is_newest(BatchHeader batch) const {
+bool ProducerTable::remembers(BatchHeader batch) const {
   const auto found = producers_.find(batch.producer_id().value);
-  return found != producers_.end() &&
-         found->second.batches.front().base_offset == batch.base_offset();
+  if (found == producers_.end()) {
+    return false;
+  }
+  const auto recent = std::span(found->second.batches).first(found->second.batch_count);
+  return std::ranges::count(recent, batch.base_offset(), &ProducerBatch::base_offset) > 0;
 }
 
 void ProducerTable::forget_quietest() {

@@ -53,8 +53,8 @@ class ProducerTable {
   /// Forgets the producers that have expired, and yields the rest in the order of their ids.
   std::vector<ProducerState> snapshot(Timestamp now, int64_t expiry_ms);
 
-  /// Whether `batch` is the last that its producer has appended.
-  [[nodiscard]] bool is_newest(BatchHeader batch) const;
+  /// Whether `batch` is among the last few of its producer, whose retries check() recognises.
+  [[nodiscard]] bool remembers(BatchHeader batch) const;
 
  private:
   void forget_quietest();

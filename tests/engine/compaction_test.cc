@@ -125,6 +125,24 @@ TEST_F(Compaction, ARetryIsStillRecognisedAfterItsRecordsHaveGone) {
   EXPECT_THAT(offsets(), ElementsAre(1, 2));
 }
 
+TEST_F(Compaction, KeepsTheHeadersFromWhichANewReplicaRecognisesRetries) {
+  start_compacting();
+  for (int32_t sequence = 0; sequence < 7; ++sequence) {
+    send({record("a")}, {.producer = {7}, .sequence = sequence});
+  }
+  send({record("a")});
+  send_segment();
+  let_upkeep_run();
+  EXPECT_THAT(offsets(), ElementsAre(7, 8));
+  std::vector<int32_t> sequences;
+  for (const std::string& batch : split_batches(node->read({topic, 0}).bytes)) {
+    if (const BatchHeader header(as_bytes(batch)); header.producer_id() == ProducerId{7}) {
+      sequences.push_back(header.base_sequence());
+    }
+  }
+  EXPECT_THAT(sequences, ElementsAre(2, 3, 4, 5, 6));
+}
+
 TEST_F(Compaction, KeepsToItsRateAndStopsForATopicThatIsDeleted) {
   start_compacting({{"segment.bytes", "1MiB"}},
                    {{"log.cleaner.io.max.bytes.per.second", "200000"}});

@@ -77,6 +77,7 @@ Task<Result<void>> Shard::stop_reporting() {
   for (const Store& store : stores_) {
     if (store.logs) {
       store.logs->on_failure = nullptr;
+      store.logs->stop_waiting_for_room();
     }
   }
   co_await reports_.drain();

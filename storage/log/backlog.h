@@ -46,6 +46,9 @@ struct Backlog {
   /// append. Evenly loaded logs fall due together, and their burst would hold up the journal.
   bool writing_behind = false;
 
+  /// Otherwise a write that finds the disk full fails the store.
+  bool waits_for_room = true;
+
   /// Notified when tail buffers have been written or dropped.
   Signal memory_freed;
 

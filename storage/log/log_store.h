@@ -58,6 +58,9 @@ class LogStore {
   /// Starts to take appends. Older generations' checkpoints must be durably gone.
   void start();
 
+  /// Comes before waiting for any work that may be held up by a full disk, on the way to close().
+  void stop_waiting_for_room() { backlog_.waits_for_room = false; }
+
   /// Writes everything out. Also needed, and harmless, if the store never started.
   Task<Result<void>> close();
 

@@ -139,7 +139,7 @@ Task<> LogWriter::wait_for_room(Error cause) {
   while (!log_.failure && !log_.closing && log_.context.shard.scheduler.now() < retry) {
     co_await log_.changed.wait_until(retry);
   }
-  if (log_.closing && !log_.failure) {
+  if ((log_.closing || !backlog_.waits_for_room) && !log_.failure) {
     backlog_.fail(cause);
   }
 }

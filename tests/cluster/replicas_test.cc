@@ -38,6 +38,26 @@ class Replicas : public ThreeNodes {
   }
 };
 
+TEST_F(Replicas, ANodeStopsThoughATruncationWaitsForRoom) {
+  begin();
+  fill(kFirst, 5);
+  cluster.isolate(kFirst);
+  cluster.open(kFirst)->link.set_reachable(false);
+  fill(kFirst, 8, Acks::kLeader);
+  cluster.open(kFirst)->files.set_capacity(0);
+  await_leader(kSecond);
+  fill(kSecond, 10);
+  cluster.heal();
+  cluster.run_for(2s);
+  ASSERT_THAT(logged, testing::Not(HasSubstr("truncated from")));
+  stop(kFirst);
+
+  cluster.node(kFirst).disk.set_capacity(kGiB);
+  start(kFirst);
+  await_rest();
+  expect_identical_replicas(15);
+}
+
 TEST_F(Replicas, ATruncationSurvivesACrashAtEachOfItsSteps) {
   begin();
   fill(kFirst, 5);

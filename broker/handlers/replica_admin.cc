@@ -84,6 +84,10 @@ class ElectLeaders final : public ExchangeOf<ElectLeadersRequest> {
     Response response;
     if (type != kPreferredElection && type != kUncleanElection) {
       response.error = KafkaError::kInvalidRequest;
+      if (request().topics.null) {
+        respond(response, version());
+        co_return;
+      }
     }
     Verdicts verdicts;
     const std::vector<PartitionId> partitions = screen(response.error, verdicts);
@@ -151,7 +155,7 @@ class AlterPartitionReassignments final : public ExchangeOf<AlterPartitionReassi
       for (const Asked::Partition& move : asked.partitions) {
         if (!request().allow_replica_count_change && changes_count(topic, move)) {
           verdicts.refuse(asked.name, move.index,
-                          {KafkaError::kInvalidReplicationFactor,
+                          {count_error(to_nodes(move.replicas)),
                            "this changes the number of replicas, which the request forbids"});
         } else if (const auto partition = verdicts.refer(asked.name, topic, move.index)) {
           moves.push_back({*partition, move.replicas.null
@@ -161,6 +165,16 @@ class AlterPartitionReassignments final : public ExchangeOf<AlterPartitionReassi
       }
     }
     return moves;
+  }
+
+  /// As in Kafka, a list that is wrong in itself is called that first.
+  KafkaError count_error(const NodeList& replicas) {
+    const auto is_listed_once = [&](const NodeInfo& node) {
+      return std::ranges::count(replicas, node.id) == 1;
+    };
+    const ptrdiff_t sound = std::ranges::count_if(session().port.catalog().nodes, is_listed_once);
+    return sound > 0 && sound == std::ssize(replicas) ? KafkaError::kInvalidReplicationFactor
+                                                      : KafkaError::kInvalidReplicaAssignment;
   }
 
   static bool changes_count(const Topic* topic, const Asked::Partition& move) {

@@ -45,8 +45,9 @@ var allowedInWriting = []allowance{
 	},
 	{
 		// Or a producer's second batch, arriving first, would lock out the retry of its first.
+		// Just after the connection was told that the partition is unknown, it is told that again.
 		name:     "first sequence is 0",
-		patterns: []pattern{{"Produce", aPartition + itsError, "0", "45"}},
+		patterns: []pattern{{"Produce", aPartition + itsError, "0", "3|45"}},
 		when: func(d difference) bool {
 			sent := d.attempts[d.place()]
 			return sent.end == 0 && sent.FirstSequence > 0

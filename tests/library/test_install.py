@@ -15,7 +15,7 @@ ROOT = Path(__file__).resolve().parents[2]
 
 SUPERPROJECT = """\
 project('theirs', 'cpp', default_options: ['cpp_std=c++20'])
-executable('hello', 'subprojects/millrace/examples/hello.cc', dependencies: dependency('millrace'))
+executable('hello', 'hello.cc', dependencies: dependency('millrace'))
 """
 
 
@@ -117,7 +117,9 @@ def test_the_examples_build_with_cmake(prefix, directory):
 @pytest.mark.other_route
 def test_it_works_as_a_meson_subproject(url, directory):
     (directory / "meson.build").write_text(SUPERPROJECT)
+    shutil.copy(ROOT / "examples/hello.cc", directory)
     run("git", "clone", url, "subprojects/millrace", cwd=directory)
-    run("meson", "setup", "build", "--force-fallback-for=millrace", cwd=directory)
+    quickly = ["-Dunity=on", "-Dunity_size=1000", "-Ddebug=false"]
+    run("meson", "setup", "build", "--force-fallback-for=millrace", *quickly, cwd=directory)
     run("ninja", "-C", "build", "-j", str(os.cpu_count()), "hello", cwd=directory)
     assert greets("build/hello", directory)

@@ -136,14 +136,14 @@ size_t Appender::fill(Group& group) {
 
 void Appender::enrol(Group& group, Entry& entry) {
   const PartitionId id = entry.terms.partition;
+  const Group::Member member{id.index, entry.wave, entry.then};
   const Result<const Topic*> topic = home_.topic_of(id);
   if (!topic) {
-    complete(entry.then, located(home_.port.catalog(), id, topic.error()));
-    waves_.mark(entry.wave);
+    answer(member, id.topic, topic.error());
     waves_.wake_marked();
     return;
   }
-  group.members.push_back({id.index, entry.wave, entry.then});
+  group.members.push_back(member);
   group.appends.items.emplace_back(**topic, id.index, entry.batch).follows_closely =
       entry.terms.follows_closely;
   if (!entry.outsize_batch.empty()) {
@@ -161,11 +161,8 @@ Task<> Appender::report_when_finished(std::unique_ptr<Group> group) {
 
 void Appender::report(std::unique_ptr<Group> group) {
   for (size_t index = 0; index < group->members.size(); ++index) {
-    const Group::Member& member = group->members[index];
-    complete(member.then,
-             located(home_.port.catalog(), {group->terms.partition.topic, member.index},
-                     outcome_of(group->appends.items[index])));
-    waves_.mark(member.wave);
+    answer(group->members[index], group->terms.partition.topic,
+           outcome_of(group->appends.items[index]));
   }
   in_flight_ -= group->members.size();
   reported_.notify();
@@ -174,6 +171,12 @@ void Appender::report(std::unique_ptr<Group> group) {
     group->appends.items.clear();
     idle_groups_.push_back(std::move(group));
   }
+}
+
+/// A caller that blocks sleeps on until its wave is woken.
+void Appender::answer(const Group::Member& member, Uuid topic, Outcome outcome) {
+  complete(member.then, located(home_.port.catalog(), {topic, member.index}, std::move(outcome)));
+  waves_.mark(member.wave);
 }
 
 std::unique_ptr<Appender::Group> Appender::idle_group() {

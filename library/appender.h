@@ -66,6 +66,7 @@ class Appender {
   void enrol(Group& group, Entry& entry);
   Task<> report_when_finished(std::unique_ptr<Group> group);
   void report(std::unique_ptr<Group> group);
+  void answer(const Group::Member& member, Uuid topic, Outcome outcome);
   [[nodiscard]] std::unique_ptr<Group> idle_group();
 
   const Home home_;

@@ -156,7 +156,8 @@ bool has_enough(const Reads& reads, std::span<ReadPart* const> parts) {
   const auto is_complete = [](const Read& item) {
     return item.bytes > 0 && item.next >= item.until;
   };
-  return bytes >= reads.bytes_min || (bytes > 0 && std::ranges::all_of(reads.items, is_complete)) ||
+  return bytes >= reads.bytes_min ||
+         (!reads.items.empty() && std::ranges::all_of(reads.items, is_complete)) ||
          std::ranges::any_of(parts, &ReadPart::held_back);
 }
 

@@ -150,6 +150,7 @@ Task<> LogStore::fail_unless(Task<Result<void>> task) {
 }
 
 Task<Result<void>> LogStore::close() {
+  stop_waiting_for_room();
   stop_background();
   for (const auto& [id, log] : logs_.logs) {
     log->state().closing = true;

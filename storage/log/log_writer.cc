@@ -136,10 +136,10 @@ Task<> LogWriter::run() {
 Task<> LogWriter::wait_for_room(Error cause) {
   log_.context.space.ran_out();
   const Instant retry = log_.context.shard.scheduler.now() + Space::kRetry;
-  while (!log_.failure && !log_.closing && log_.context.shard.scheduler.now() < retry) {
+  while (!log_.failure && backlog_.waits_for_room && log_.context.shard.scheduler.now() < retry) {
     co_await log_.changed.wait_until(retry);
   }
-  if ((log_.closing || !backlog_.waits_for_room) && !log_.failure) {
+  if (!backlog_.waits_for_room && !log_.failure) {
     backlog_.fail(cause);
   }
 }

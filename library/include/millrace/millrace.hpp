@@ -2,12 +2,14 @@
 /// too. Nothing throws but allocation, and callbacks and visitors must not.
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cstdint>
 #include <cstring>
 #include <functional>
 #include <limits>
 #include <memory>
+#include <memory_resource>
 #include <optional>
 #include <span>
 #include <string>
@@ -303,7 +305,9 @@ class Partition {
   /// As one batch.
   Result append_all(std::span<const Record> records, const AppendOptions& options = {},
                     Then then = {}) const {
-    std::vector<millrace_record> plain;
+    std::array<std::byte, 64 * sizeof(millrace_record)> room;  // Larger batches spill to the heap.
+    std::pmr::monotonic_buffer_resource memory(room.data(), room.size());
+    std::pmr::vector<millrace_record> plain(&memory);
     plain.reserve(records.size());
     for (const Record& record : records) {
       plain.push_back(record.to_c());

@@ -153,37 +153,15 @@ class AlterPartitionReassignments final : public ExchangeOf<AlterPartitionReassi
     for (const Asked& asked : request().topics) {
       const Topic* const topic = session().port.catalog().find(asked.name);
       for (const Asked::Partition& move : asked.partitions) {
-        if (!request().allow_replica_count_change && changes_count(topic, move)) {
-          verdicts.refuse(asked.name, move.index,
-                          {count_error(to_nodes(move.replicas)),
-                           "this changes the number of replicas, which the request forbids"});
-        } else if (const auto partition = verdicts.refer(asked.name, topic, move.index)) {
-          moves.push_back({*partition, move.replicas.null
-                                           ? std::nullopt
-                                           : std::optional(to_nodes(move.replicas))});
+        if (const auto partition = verdicts.refer(asked.name, topic, move.index)) {
+          moves.push_back(
+              {*partition,
+               move.replicas.null ? std::nullopt : std::optional(to_nodes(move.replicas)),
+               !request().allow_replica_count_change});
         }
       }
     }
     return moves;
-  }
-
-  /// As in Kafka, a list that is wrong in itself is called that first.
-  KafkaError count_error(const NodeList& replicas) {
-    const auto is_listed_once = [&](const NodeInfo& node) {
-      return std::ranges::count(replicas, node.id) == 1;
-    };
-    const ptrdiff_t sound = std::ranges::count_if(session().port.catalog().nodes, is_listed_once);
-    return sound > 0 && sound == std::ssize(replicas) ? KafkaError::kInvalidReplicationFactor
-                                                      : KafkaError::kInvalidReplicaAssignment;
-  }
-
-  static bool changes_count(const Topic* topic, const Asked::Partition& move) {
-    if (move.replicas.null || check_partition(topic, move.index) != KafkaError::kNone) {
-      return false;
-    }
-    const Replication& present = topic->replication[move.index];
-    return move.replicas.size() !=
-           (present.target.empty() ? present.replicas : present.target).size();
   }
 };
 

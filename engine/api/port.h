@@ -47,6 +47,7 @@ enum class Election : uint8_t {
 struct Reassignment {
   PartitionId partition;
   std::optional<NodeList> replicas;  ///< None cancels the one that is under way.
+  bool keeps_count = false;          ///< Refuses to change the number of replicas.
 };
 
 struct OverridesChange {
@@ -158,7 +159,7 @@ class Port {
   /// Yields an outcome for each move, once it has begun. It is over when the partition's
   /// Replication has no target.
   ///
-  /// Errors: kNotFound, kInvalidAssignment, kNotReassigning.
+  /// Errors: kNotFound, kInvalidAssignment, kInvalidReplicaCount, kNotReassigning.
   virtual Task<std::vector<Result<void>>> reassign(std::vector<Reassignment> moves) = 0;
 
   /// An id for an idempotent producer, which this cluster has never given out before.

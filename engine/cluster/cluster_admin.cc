@@ -189,6 +189,12 @@ Task<std::vector<Result<void>>> ClusterAdmin::reassign(std::vector<Reassignment>
     const std::optional<NodeList>& target = moves[place].replicas;
     if (target) {
       MR_TRY(check_replica_list(*target, *known));
+      const size_t count = (state.target.empty() ? state.replicas : state.target).size();
+      if (moves[place].keeps_count && target->size() != count) {
+        return make_error(ErrorCode::kInvalidReplicaCount,
+                          "this goes from {} replicas to {}, which the request forbids", count,
+                          target->size());
+      }
     }
     MR_TRY(set_target(state, target));
     if (state.replicas.size() > 2 * kReplicasMax) {

@@ -127,6 +127,19 @@ TEST_F(Cluster, NoElectionIsNeeded) {
   EXPECT_EQ(only_partition(client().ask(request)).error, kUnknownTopicOrPartition);
 }
 
+TEST_F(Cluster, AnUnknownKindOfElectionIsRefused) {
+  ElectLeadersRequest request{.election_type = 2};
+  request.topics.add().name = "t";
+  request.topics[0].partitions.add() = 1;
+  EXPECT_EQ(only_partition(client().ask(request)).error, kInvalidRequest);
+
+  ElectLeadersRequest all{.election_type = 2};
+  all.topics.null = true;
+  const auto response = client().ask(all);
+  EXPECT_EQ(response.error, kInvalidRequest);
+  EXPECT_TRUE(response.topics.empty());
+}
+
 TEST_F(Cluster, APartitionCanOnlyBeReassignedToWhereItIs) {
   AlterPartitionReassignmentsRequest request;
   request.topics.add().name = "t";

@@ -390,6 +390,26 @@ TEST_F(Failover, AReassignmentIsListedUntilItEndsOrIsCancelled) {
   EXPECT_THAT(ids(describe(2).replicas), ElementsAre(1, 2));
 }
 
+TEST_F(Failover, AReassignmentCanBeForbiddenToChangeTheNumberOfReplicas) {
+  move_to({1, 2});
+  const auto ask = [&](const Ids& replicas) {
+    AlterPartitionReassignmentsRequest request{.allow_replica_count_change = false};
+    request.topics.add().name = "t";
+    auto& wanted = request.topics[0].partitions.add().replicas;
+    for (const int32_t replica : replicas) {
+      wanted.add() = replica;
+    }
+    const auto answer = only_partition(client(2).ask(request));
+    return fmt::format("{}: {}", error_name(answer.error), answer.message.value_or(""));
+  };
+  EXPECT_EQ(
+      ask({1, 2, 3}),
+      "INVALID_REPLICATION_FACTOR: this goes from 2 replicas to 3, which the request forbids");
+  EXPECT_EQ(ask({1, 2, 2}), "INVALID_REPLICA_ASSIGNMENT: node 2 is named twice for one partition");
+  EXPECT_EQ(ask({9}), "INVALID_REPLICA_ASSIGNMENT: there is no node 9 to assign it to");
+  EXPECT_EQ(ask({1, 3}), "NONE: ");
+}
+
 TEST_F(Failover, ANodeDescribesOnlyItsOwnReplicasAndNeverTheSecret) {
   move_to({1, 2});
   DescribeLogDirsRequest all;

@@ -163,6 +163,30 @@ TEST_F(Replicas, AFollowerThatLagsIsServedFromFiles) {
   EXPECT_GT(leader.total(&Metrics::read_splice_bytes) - before, 400'000);
 }
 
+TEST_F(Replicas, ASilentFollowerHoldsUpAcknowledgementsAndNotMemory) {
+  ASSERT_THAT(cluster.node(kFirst).settings.set("replica.lag.time.max.ms", "60000"), IsOk());
+  cluster.shard_count_max = 1;
+  begin({{"segment.bytes", "67108864"}});
+  cluster.isolate(kThird);
+  const Front front = cluster.open(kFirst)->front();
+  const std::string batch = make_batch(cluster.world.random(), {.value_bytes = 100'000});
+  const size_t budget = front.shard.buffers.budget();
+  std::vector<std::unique_ptr<Appends>> waiting;
+  while (waiting.size() * batch.size() < 2 * budget) {
+    waiting.push_back(run(kFirst, front.submit({{topic(kFirst), 0, batch}})));
+    run(kFirst, waiting.back()->payload_dropped());
+  }
+  EXPECT_EQ(log(kFirst)->end(), Offset{std::ssize(waiting)});
+  EXPECT_EQ(log(kFirst)->high_watermark(), Offset{0});
+  EXPECT_LT(front.shard.buffers.used(), budget + (budget / 2));
+
+  cluster.heal();
+  for (std::unique_ptr<Appends>& appends : waiting) {
+    EXPECT_THAT(run(kFirst, Front::finish(std::move(appends)))[0], IsOk());
+  }
+  expect_identical_replicas(waiting.size());
+}
+
 TEST_F(Replicas, APartitionThatIsCatchingUpDoesNotHoldUpAnother) {
   ASSERT_THAT(cluster.node(kFirst).settings.set("replica.lag.time.max.ms", "60000"), IsOk());
   cluster.shard_count_max = 1;  // So that the two share a channel.

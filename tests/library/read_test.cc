@@ -168,20 +168,33 @@ TEST_F(Loans, TheTailIsLentWithoutACopy) {
   EXPECT_EQ(bytes_of(one).size(), one.bytes);
 }
 
-TEST_F(Loans, TooManyStopReadsAndNotAppends) {
-  start({{"memory", "16MiB"}});
-  fill(60, 200'000);
-  std::vector<Loan> held;
-  uint64_t bytes = 0;
-  while (held.empty() || held.back()) {
-    held.push_back(log.read({.from = std::ssize(held), .max_bytes = 1}));
-    ASSERT_LE(bytes += held.back().bytes, (2 * kMiB) + 300'000) << "a quarter, and one more";
+/// A shard with 8 MiB, whose every read takes a buffer of 256 KiB.
+class ScarceLoans : public Library {
+ protected:
+  /// Yields how many reads succeed while none is released.
+  size_t borrow_until_refused() {
+    fill(60, 200'000);
+    std::vector<Loan> held;
+    while (held.size() < 60 && (held.empty() || held.back())) {
+      held.push_back(log.read({.from = std::ssize(held), .max_bytes = 1}));
+    }
+    EXPECT_TRUE(refused(held.back(), MILLRACE_OVERLOADED, "on loan"));
+    EXPECT_TRUE(ok(log.append({.value = std::string(200'000, 'x')})));
+    const size_t granted = held.size() - 1;
+    held.clear();
+    EXPECT_EQ(all_values(log).size(), 61U);
+    return granted;
   }
-  EXPECT_GT(held.size(), 4U) << "each may be charged for two buffers";
-  EXPECT_TRUE(refused(held.back(), MILLRACE_OVERLOADED, "on loan"));
-  EXPECT_TRUE(ok(log.append({.value = std::string(200'000, 'x')})));
-  held.clear();
-  EXPECT_EQ(all_values(log).size(), 61U);
+};
+
+TEST_F(ScarceLoans, AQuarterOfTheMemoryStopsReadsAndNotAppends) {
+  start({{"memory", "16MiB"}, {"tail.cache.bytes", "0"}});
+  EXPECT_EQ(borrow_until_refused(), 8U);
+}
+
+TEST_F(ScarceLoans, AFullTailCacheLeavesThemAnEighthAtLeast) {
+  start({{"memory", "16MiB"}});
+  EXPECT_THAT(borrow_until_refused(), testing::AllOf(testing::Ge(4U), testing::Le(8U)));
 }
 
 TEST_F(Loans, ADamagedBatchIsReportedAfterTheRecordsBeforeIt) {

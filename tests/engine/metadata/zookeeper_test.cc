@@ -1,3 +1,4 @@
+#include <pthread.h>
 #include <sched.h>
 
 #include <filesystem>
@@ -90,6 +91,27 @@ TEST(ZooKeeper, ANameThatCannotBeResolvedIsReported) {
   const Instant deadline = std::chrono::steady_clock::now() + 1s;
   EXPECT_THAT(runtime->block_on(service->connect(*runtime->shards()[0], deadline)),
               FailsWith(ErrorCode::kUnavailable, "no..name:2181 is out of reach: no name"));
+}
+
+TEST(ZooKeeper, AThreadThatCannotStartIsReported) {
+  const Logger logger;
+  const auto runtime = start_uring_runtime({.shard_count = 1}, logger).value();
+  const auto service = zookeeper_service({.servers = {{"no..name", 2181}}}, kAmpleTimeout);
+  pthread_attr_t attributes;
+  size_t usual = 0;
+  ASSERT_EQ(pthread_getattr_default_np(&attributes), 0);
+  ASSERT_EQ(pthread_attr_getstacksize(&attributes, &usual), 0);
+  const auto give_new_threads = [&](size_t stack_bytes) {
+    EXPECT_EQ(pthread_attr_setstacksize(&attributes, stack_bytes), 0);
+    EXPECT_EQ(pthread_setattr_default_np(&attributes), 0);
+  };
+
+  give_new_threads(size_t{1} << 60);
+  const Instant deadline = std::chrono::steady_clock::now() + 1s;
+  EXPECT_THAT(runtime->block_on(service->connect(*runtime->shards()[0], deadline)),
+              FailsWith(ErrorCode::kNoThreads, "ulimit -u"));
+  give_new_threads(usual);
+  pthread_attr_destroy(&attributes);
 }
 
 TEST(ZooKeeper, AnotherTimeoutThanWasAskedForIsReportedOnce) {

@@ -45,12 +45,17 @@ var allowedInWriting = []allowance{
 	},
 	{
 		// Or a producer's second batch, arriving first, would lock out the retry of its first.
-		// Just after the connection was told that the partition is unknown, it is told that again.
 		name:     "first sequence is 0",
-		patterns: []pattern{{"Produce", aPartition + itsError, "0", "3|45"}},
+		patterns: []pattern{{"Produce", aPartition + itsError, "0", "45"}},
+		when:     skipsFirstSequences,
+		diverges: true,
+	},
+	{
+		// The same refusal, just after the connection was told that the partition is unknown.
+		name:     "first sequence behind a refusal",
+		patterns: []pattern{{"Produce", aPartition + itsError, "0", "3"}},
 		when: func(d difference) bool {
-			sent := d.attempts[d.place()]
-			return sent.end == 0 && sent.FirstSequence > 0
+			return skipsFirstSequences(d) && d.unknowns.includes(d.place())
 		},
 		diverges: true,
 	},
@@ -231,6 +236,11 @@ var allowedInAdministration = []allowance{
 			{"DescribeGroups", `Groups\[.*\]'`, anything, nothing},
 		},
 	},
+}
+
+func skipsFirstSequences(d difference) bool {
+	sent := d.attempts[d.place()]
+	return sent.end == 0 && sent.FirstSequence > 0
 }
 
 // onlyGoesFurther is for what only one reply has. It must hold no error, and a batch must come

@@ -16,6 +16,7 @@ type pair struct {
 	kafka, millrace *broker
 	ids             ids
 	tally           tally
+	unknowns        unknowns
 	trace           bool
 }
 
@@ -33,6 +34,7 @@ type step struct {
 type history struct {
 	starts    map[string]int64 // By place, where records have been deleted.
 	newTopics map[string]bool  // Those made since the session's last fetch.
+	unknowns  *unknowns        // The pair's, since its connections outlive a sequence.
 }
 
 // A difference is a place where the answers to a step disagree. A missing value is nil.

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -146,15 +147,30 @@ func (s *sequence) noise(size int) []byte {
 	return data
 }
 
+// unknowns has the places that each of the latest Produce replies called unknown, newest first.
+type unknowns [4][]string
+
+func (u *unknowns) includes(place string) bool {
+	return slices.Contains(slices.Concat(u[:]...), place)
+}
+
 func (s *sequence) followProduce(response *kmsg.ProduceResponse) {
+	var unknown []string
 	for _, t := range response.Topics {
 		for _, answered := range t.Partitions {
+			if answered.ErrorCode == kerr.UnknownTopicOrPartition.Code {
+				unknown = append(unknown, place(t.Topic, answered.Partition))
+			}
 			a, ok := s.step.attempts[place(t.Topic, answered.Partition)]
 			if ok && answered.BaseOffset == a.end {
 				next := (a.FirstSequence + a.NumRecords) & math.MaxInt32
 				*a.writer = producer{a.ProducerEpoch, next, append(a.writer.sent, a.batch)}
 			}
 		}
+	}
+	if s.step.request.(*kmsg.ProduceRequest).Acks != 0 {
+		copy(s.unknowns[1:], s.unknowns[:])
+		s.unknowns[0] = unknown
 	}
 }
 

@@ -71,7 +71,7 @@ func newSequence(brokers *pair, seed uint64) *sequence {
 		brokers: brokers,
 		topics:  map[string]*topic{},
 		groups:  map[string]*group{},
-		history: history{map[string]int64{}, map[string]bool{}},
+		history: history{map[string]int64{}, map[string]bool{}, &brokers.unknowns},
 	}
 }
 

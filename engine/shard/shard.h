@@ -85,7 +85,8 @@ class Shard {
   /// Takes the store in this directory offline.
   Task<Result<void>> fail(uint32_t directory, Error cause);
 
-  /// Finishes once no report is under way, and makes no more. close() follows.
+  /// Finishes once no report is under way, and makes no more. From now on a write that finds the
+  /// disk full fails its store, so that nothing waits for it. close() follows.
   Task<Result<void>> stop_reporting();
   Task<Result<void>> close();
 

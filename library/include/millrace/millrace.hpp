@@ -305,7 +305,8 @@ class Partition {
   /// As one batch.
   Result append_all(std::span<const Record> records, const AppendOptions& options = {},
                     Then then = {}) const {
-    std::array<std::byte, 64 * sizeof(millrace_record)> room;  // Larger batches spill to the heap.
+    // Larger batches spill to the heap.
+    alignas(millrace_record) std::array<std::byte, 64 * sizeof(millrace_record)> room;
     std::pmr::monotonic_buffer_resource memory(room.data(), room.size());
     std::pmr::vector<millrace_record> plain(&memory);
     plain.reserve(records.size());

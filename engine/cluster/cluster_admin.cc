@@ -31,6 +31,11 @@ Error contended() {
   return {ErrorCode::kTimedOut, "other changes to the cluster kept coming first; try again"};
 }
 
+/// Of its replicas, once any reassignment is over.
+size_t intended_count(const PartitionState& state) {
+  return (state.target.empty() ? state.replicas : state.target).size();
+}
+
 Result<void> check_election(const PartitionState& state, Election election) {
   if (election == Election::kUnclean) {
     return state.leader == kNoNode ? Result<void>{}
@@ -102,7 +107,7 @@ Task<Result<void>> ClusterAdmin::add_partitions(Uuid id, Growth growth, bool dry
     // A topic that has just been made may have no states yet.
     const Versioned<PartitionState>* const model = context_.mirror.find(PartitionId{id, {0}});
     const PartitionState state = model != nullptr ? model->record : first_state(*entry, {0}, 1);
-    const size_t replica_count = (state.target.empty() ? state.replicas : state.target).size();
+    const size_t replica_count = intended_count(state);
     first = entry->assignment.size();
     return grow(context_.mirror.find(id)->name, *entry, growth, static_cast<int32_t>(replica_count),
                 *known);
@@ -189,7 +194,7 @@ Task<std::vector<Result<void>>> ClusterAdmin::reassign(std::vector<Reassignment>
     const std::optional<NodeList>& target = moves[place].replicas;
     if (target) {
       MR_TRY(check_replica_list(*target, *known));
-      const size_t count = (state.target.empty() ? state.replicas : state.target).size();
+      const size_t count = intended_count(state);
       if (moves[place].keeps_count && target->size() != count) {
         return make_error(ErrorCode::kInvalidReplicaCount,
                           "this goes from {} replicas to {}, which the request forbids", count,

@@ -1,6 +1,7 @@
 """`millrace inspect` on what a real node and a stock client leave."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -89,7 +90,7 @@ def test_a_stock_client_reads_past_what_a_repair_gave_up(node, partitions):
     assert [m.offset() for m in rdkafka.read_all(node, partitions)] == [0, 2]
     send(node, [b"four"])
     assert [m.offset() for m in rdkafka.read_all(node, partitions)] == [0, 2, 4]
-    assert "t-0" not in node.log()
+    assert not re.search(r"\bt-0", node.log())  # The scratch path can hold "test-0".
 
 
 def test_a_wrong_path_fails_and_wrong_flags_are_wrong_usage(node, directory):

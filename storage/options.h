@@ -25,6 +25,7 @@ struct StoreOptions {
   Duration checkpoint_interval{0};
   size_t tail_cache_bytes = 0;
   size_t read_ahead_bytes = 0;
+  bool copies_reads = false;  ///< Readers get buffers, never ranges of files to splice.
   size_t open_files_max = 0;
   int64_t producer_expiry_ms = INT64_MAX;
 

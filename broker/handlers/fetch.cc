@@ -164,6 +164,7 @@ class Fetch final : public ExchangeOf<FetchRequest> {
     Read& read = reads_.items.emplace_back(*topic, PartitionIndex{asked.index},
                                            Offset{asked.offset}, at_least_zero(asked.max_bytes));
     read.tag = &entry;
+    read.deferrable = true;
     entry.partition = read.partition;
   }
 

@@ -27,7 +27,10 @@ struct alignas(64) Metrics {
   Counter direct_bytes;
   Counter segment_writes;
   Counter segment_bytes;
+  Counter written_bytes;
+  Counter flushes;
   Counter checkpoints;
+  Counter rolled_segments;
   Counter deleted_segments;
   Counter compaction_read_bytes;
   Counter compaction_written_bytes;
@@ -65,7 +68,11 @@ inline constexpr auto kCounters = std::to_array<CounterInfo>({
     {"direct_bytes", "Bytes of batches committed straight to segments.", &Metrics::direct_bytes},
     {"segment_writes", "Writes to segments.", &Metrics::segment_writes},
     {"segment_bytes", "Bytes written to segments, padding included.", &Metrics::segment_bytes},
+    {"written_bytes", "Bytes written to any file, padding and zeros included.",
+     &Metrics::written_bytes},
+    {"flushes", "Synced writes, and syncs of files.", &Metrics::flushes},
     {"checkpoints", "Checkpoints completed.", &Metrics::checkpoints},
+    {"rolled_segments", "Segments sealed for a successor.", &Metrics::rolled_segments},
     {"deleted_segments", "Segments deleted by retention.", &Metrics::deleted_segments},
     {"compaction_read_bytes", "Bytes read by compaction.", &Metrics::compaction_read_bytes},
     {"compaction_written_bytes", "Bytes kept by compaction.", &Metrics::compaction_written_bytes},

@@ -56,6 +56,7 @@ class Buffer {
   struct Block {
     Slab* slab = nullptr;
     uint32_t references = 0;
+    bool is_copy = false;
   };
 
   Buffer(Block& block, MutableBytes bytes) : block_(&block), bytes_(bytes) {}

@@ -94,6 +94,13 @@ Buffer BufferPool::allocate(size_t bytes) {
   return {block, memory};
 }
 
+Buffer BufferPool::allocate_copy(size_t bytes) {
+  Buffer buffer = allocate(bytes);
+  buffer.block_->is_copy = true;
+  copied_ += buffer.size();
+  return buffer;
+}
+
 BufferPool::Slab& BufferPool::slab_with_room(size_t block_bytes) {
   const bool pooled = block_bytes <= kSlabBytes;
   if (pooled && !with_room_[size_class(block_bytes)].empty()) {
@@ -131,6 +138,7 @@ void BufferPool::recycle(Buffer::Block& block) {
   Slab& slab = *block.slab;
   ASAN_POISON_MEMORY_REGION(slab.bytes_of(block).data(), slab.block_bytes);
   used_ -= slab.block_bytes;
+  copied_ -= std::exchange(block.is_copy, false) ? slab.block_bytes : 0;
   slab.free.push_back(&block);
   if (slab.free.size() < slab.blocks.size()) {
     with_room_[size_class(slab.block_bytes)].push_front(slab);

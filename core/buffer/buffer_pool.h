@@ -29,11 +29,15 @@ class BufferPool {
   /// A block of block_size_for(bytes), with whatever it held before.
   [[nodiscard]] Buffer allocate(size_t bytes);
 
+  /// The same, for a reader's copy of stored bytes. The block counts in copied() too.
+  [[nodiscard]] Buffer allocate_copy(size_t bytes);
+
   /// The next power of two from kBlockBytes to kSlabBytes, and whole slabs beyond.
   [[nodiscard]] static size_t block_size_for(size_t bytes);
 
   [[nodiscard]] size_t budget() const { return budget_; }
   [[nodiscard]] size_t used() const { return used_; }
+  [[nodiscard]] size_t copied() const { return copied_; }
   [[nodiscard]] bool spent() const { return used_ >= budget_; }
 
   /// Gives empty slabs back to the kernel.
@@ -54,6 +58,7 @@ class BufferPool {
 
   size_t budget_;
   size_t used_ = 0;
+  size_t copied_ = 0;
   size_t mapped_ = 0;
   std::chrono::steady_clock::time_point slow_again_at_;
   std::array<IntrusiveList<Slab>, kSizeClasses> with_room_;

@@ -97,6 +97,11 @@ Result<void> Settings::check() const {
         "zookeeper.connect",
         number(Setting::kDefaultReplicationFactor));
   }
+  if (text(Setting::kIoPoll) == "iopoll" && text(Setting::kIoMode) == "buffered") {
+    return refuse(
+        "io.poll=iopoll polls only for direct I/O, but io.mode is buffered; set io.mode=direct or "
+        "io.poll=off");
+  }
   return {};
 }
 

@@ -20,6 +20,8 @@ constexpr SettingAlias kRetentionAliases[] = {{"log.retention.minutes", 60'000},
                                               {"log.retention.hours", 3'600'000}};
 
 constexpr std::string_view kIoModes[] = {"direct", "buffered"};
+constexpr std::string_view kIoPolls[] = {"off", "sqpoll", "iopoll"};
+constexpr std::string_view kReadPaths[] = {"splice", "copy"};
 constexpr std::string_view kTransports[] = {"tcp", "dpdk", "auto"};
 constexpr std::string_view kDurabilities[] = {"fsync", "write"};
 constexpr std::string_view kTimestampTypes[] = {"CreateTime", "LogAppendTime"};
@@ -85,6 +87,21 @@ constexpr std::array<SettingInfo, kSettingCount> kTable{{
      .choices = kIoModes,
      .text =
          "Whether writes bypass the page cache. Use buffered on a filesystem without O_DIRECT."},
+    {.setting = Setting::kIoDepth,
+     .name = "io.depth",
+     .type = kInteger,
+     .default_value = "0",
+     .max = 65536,
+     .text = "The most file reads and writes that a shard has in flight on one filesystem. Further "
+             "ones wait in order. 0 means no limit."},
+    {.setting = Setting::kIoPoll,
+     .name = "io.poll",
+     .type = kChoice,
+     .default_value = "off",
+     .choices = kIoPolls,
+     .text = "With sqpoll, a kernel thread for each shard takes its submissions, and wants a CPU "
+             "of its own. With iopoll, shards poll for the completions of direct reads and writes, "
+             "which needs drives with poll queues."},
     {.setting = Setting::kJournalBytes,
      .name = "journal.bytes",
      .type = kSize,
@@ -117,6 +134,13 @@ constexpr std::array<SettingInfo, kSettingCount> kTable{{
      .default_value = "4 MiB",
      .max = 64 * kMiB,
      .text = "How far to read ahead of a consumer of older data."},
+    {.setting = Setting::kReadPath,
+     .name = "read.path",
+     .type = kChoice,
+     .default_value = "splice",
+     .choices = kReadPaths,
+     .text = "Whether bytes that are in files are spliced to sockets, or read into buffers and "
+             "sent from there."},
     {.setting = Setting::kSegmentDescriptorsMax,
      .name = "segment.descriptors.max",
      .type = kInteger,

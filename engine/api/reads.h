@@ -26,6 +26,8 @@ struct Read {
   size_t bytes_max;
   Offset until = kLastOffset;  ///< Above `offset`. No later batch begins at or after it.
   void* tag = nullptr;         ///< The caller's own.
+  /// With `read.path=copy`, it may get nothing while other readers hold all of the shard's memory.
+  bool deferrable = false;
 
   /// kOffsetOutOfRange, kNotLeader, kNotFound (the topic has been deleted), or kIo for failed
   /// storage.

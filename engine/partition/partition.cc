@@ -88,7 +88,8 @@ Task<Result<ReadOutcome>> read_batches(Partition partition, Read& item, size_t b
       co_return limit.error();
     }
     if (limit && item.offset >= log.start()) {
-      const ReadRange range{item.offset, *limit, bytes_max, at_least_one, item.until};
+      const ReadRange range{item.offset,  *limit,     bytes_max,
+                            at_least_one, item.until, item.deferrable};
       auto outcome = co_await log.reader().read(range, out);
       if (!must_try_again(outcome)) {
         co_return outcome;

@@ -43,6 +43,9 @@ void Reads::hurry() {
 
 namespace {
 
+// Keeps a reader for which there was no memory from coming straight back.
+constexpr std::chrono::milliseconds kDeferredReadPause{10};
+
 // These run on the part's own shard.
 
 Task<> read_part(ReadPart& part, size_t bytes_max) {
@@ -85,6 +88,10 @@ Task<> read_part(ReadPart& part, size_t bytes_max) {
       item->error = shard.read_failure(outcome.error());
       part.extents.resize(earlier);
     }
+  }
+
+  if (part.held_back && part.extents.empty() && shard.context().buffers.copied() > 0) {
+    co_await shard.context().scheduler.sleep_for(kDeferredReadPause);
   }
 
   std::span<const Extent> rest = part.extents;

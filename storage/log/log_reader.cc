@@ -31,6 +31,25 @@ Task<Result<Segment::Found>> find_stop(Segment& segment, uint64_t start, uint64_
   co_return co_await segment.scan(from, end, crosses);
 }
 
+// The same, for a range that can be copied before the next suspension. Whole replies keep to a
+// quarter of the memory, so that stalled readers leave the others room for a batch at a time.
+Task<Result<Segment::Found>> find_stop_for_copy(Segment& segment, uint64_t start, uint64_t end,
+                                                ReadRange range, const BufferPool& pool) {
+  while (true) {
+    const auto stop = co_await find_stop(segment, start, end, range);
+    MR_CO_TRY(stop);
+    const uint64_t bytes = stop->position - start;
+    const bool is_lone_batch = bytes > range.bytes_max;
+    const uint64_t fitting = segment.file().make_room_for_copies(
+        start, stop->position, is_lone_batch ? pool.budget() : pool.budget() / 4);
+    if (fitting == bytes || (is_lone_batch && (!range.deferrable || pool.copied() == 0))) {
+      co_return stop;
+    }
+    range.bytes_max = std::min<size_t>(range.bytes_max, fitting);
+    range.at_least_one = range.at_least_one && !is_lone_batch;
+  }
+}
+
 /// The largest time in the batches of `segment` that lie between `from` and `limit`.
 Task<Result<Timestamp>> latest_within(Segment& segment, Offset from, const LogPoint& limit) {
   if (from <= segment.base() && segment.base() == limit.segment) {
@@ -125,11 +144,18 @@ Task<Result<std::optional<ReadOutcome>>> LogReader::read_from(Segment& segment,
   if (*start == end) {
     co_return std::optional<ReadOutcome>();
   }
-  const auto stop = co_await find_stop(segment, *start, end, range);
+  const bool copies = log_.context.options.copies_reads;
+  const auto finding =
+      copies ? find_stop_for_copy(segment, *start, end, range, log_.context.shard.buffers)
+             : find_stop(segment, *start, end, range);
+  const auto stop = co_await finding;
   MR_CO_TRY(stop);
   const Offset next = offset_at(*stop, segment, range.limit);
   const bool final = next <= log_.high_watermark();
-  MR_CO_TRY(co_await segment.file().lend(*start, stop->position, out, final));
+  SegmentFile& file = segment.file();
+  const auto lending = copies ? file.lend_copies(*start, stop->position, out, final)
+                              : file.lend(*start, stop->position, out, final);
+  MR_CO_TRY(co_await lending);
   cursors_[next_cursor_++ % cursors_.size()] = {
       .offset = next, .segment = segment.base(), .position = stop->position, .layout = layout};
   co_return std::optional(ReadOutcome{

@@ -16,6 +16,8 @@ struct ReadRange {
   size_t bytes_max = 0;
   bool at_least_one = false;   ///< Take the first batch even if it exceeds `bytes_max`.
   Offset until = kLastOffset;  ///< Above `from`. Only the first batch may begin at or after it.
+  /// Whether to yield nothing, despite `at_least_one`, while other readers' copies leave no memory.
+  bool deferrable = false;
 };
 
 struct ReadOutcome {

@@ -183,6 +183,7 @@ Task<Result<void>> LogWriter::roll() {
   MR_CO_TRY(co_await log_.context.shard.disk.sync_directory(log_.spec.directory));
   log_.point.synced = std::move(boundaries_.front());
   boundaries_.erase(boundaries_.begin());
+  log_.context.shard.metrics.rolled_segments.add(1);
   commit({.offset = next.base(), .segment = next.base()});
   co_return Result<void>{};
 }

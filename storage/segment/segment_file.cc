@@ -1,6 +1,7 @@
 #include "storage/segment/segment_file.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "core/io/small_files.h"
@@ -16,6 +17,19 @@ constexpr uint64_t kSpliceBytesMin = 16 * kKiB;
 
 // Read-ahead follows the size of the reads, so that many slow readers do not flood the page cache.
 constexpr uint64_t kReadsAhead = 4;
+
+// Copies are made in pieces, since the pool maps a large block afresh each time.
+constexpr uint64_t kCopyPieceBytes = kMiB;
+
+size_t memory_for_copy(uint64_t bytes) {
+  const uint64_t rest = bytes % kCopyPieceBytes;
+  return bytes - rest + (rest > 0 ? BufferPool::block_size_for(rest) : 0);
+}
+
+uint64_t largest_copy_in(size_t memory) {
+  const uint64_t rest = memory % kCopyPieceBytes;
+  return memory - rest + block_floor(std::bit_floor(rest));
+}
 
 }  // namespace
 
@@ -145,8 +159,15 @@ Task<Result<Buffer>> SegmentFile::read(uint64_t from, uint64_t to) {
   }
 
   result = context_.shard.buffers.allocate(to - from).slice(0, to - from);
+  const MutableBytes into = result.bytes();
+  MR_CO_TRY(co_await fill(from, into));
+  co_return result;
+}
+
+Task<Result<void>> SegmentFile::fill(uint64_t from, MutableBytes whole) {
+  const uint64_t to = from + whole.size();
   for (uint64_t at = from; at < to;) {  // The tail may shrink during each read.
-    MutableBytes into = result.bytes().subspan(at - from);
+    MutableBytes into = whole.subspan(at - from);
     if (at >= tail_.begin()) {
       tail_.copy(at, into);
     } else if (at < stable_end()) {
@@ -160,7 +181,11 @@ Task<Result<Buffer>> SegmentFile::read(uint64_t from, uint64_t to) {
     }
     at += into.size();
   }
-  co_return result;
+  co_return Result<void>{};
+}
+
+bool SegmentFile::is_worth_splicing(uint64_t from, uint64_t to) const {
+  return std::min(to, stable_end()) >= from + kSpliceBytesMin;
 }
 
 Task<Result<void>> SegmentFile::lend(uint64_t from, uint64_t to, std::vector<Extent>& out,
@@ -168,7 +193,7 @@ Task<Result<void>> SegmentFile::lend(uint64_t from, uint64_t to, std::vector<Ext
   while (from < std::min(to, tail_.begin())) {
     uint64_t until = std::min(to, tail_.begin());
     Extent extent;
-    if (final && std::min(until, stable_end()) >= from + kSpliceBytesMin) {
+    if (final && is_worth_splicing(from, until)) {
       until = std::min(until, stable_end());
       auto file = co_await reader_.get();
       MR_CO_TRY(file);
@@ -185,10 +210,50 @@ Task<Result<void>> SegmentFile::lend(uint64_t from, uint64_t to, std::vector<Ext
     out.push_back(std::move(extent));
     from = until;
   }
+  lend_tail(from, to, out);
+  co_return Result<void>{};
+}
+
+void SegmentFile::lend_tail(uint64_t from, uint64_t to, std::vector<Extent>& out) const {
   tail_.for_each(from, to, [&](const Buffer& chunk, size_t start, size_t length) {
     out.push_back({.memory = chunk.slice(start, length), .size = length});
   });
+}
+
+Task<Result<void>> SegmentFile::lend_copies(uint64_t from, uint64_t to, std::vector<Extent>& out,
+                                            bool final) {
+  const uint64_t until = std::clamp(tail_.begin(), from, to);
+  size_t piece = out.size();
+  for (uint64_t at = from; at < until; at += kCopyPieceBytes) {
+    const size_t size = std::min(until - at, kCopyPieceBytes);
+    out.push_back({.memory = context_.shard.buffers.allocate_copy(size).slice(0, size),
+                   .size = size,
+                   .copied = true});
+  }
+  lend_tail(until, to, out);
+
+  if (final && is_worth_splicing(from, until)) {  // Just where a splice would read ahead.
+    const auto file = co_await reader_.get();
+    MR_CO_TRY(file);
+    read_ahead(**file, from, std::min(until, stable_end()));
+  }
+  for (uint64_t at = from; at < until; at += kCopyPieceBytes) {
+    const MutableBytes into = out[piece++].memory.bytes();
+    MR_CO_TRY(co_await fill(at, into));
+  }
   co_return Result<void>{};
+}
+
+uint64_t SegmentFile::make_room_for_copies(uint64_t from, uint64_t to, size_t share) {
+  const BufferPool& pool = context_.shard.buffers;
+  const auto needed = [&] { return memory_for_copy(std::clamp(tail_.begin(), from, to) - from); };
+  if (needed() == 0) {
+    return to - from;
+  }
+  size_t room = share - std::min(share, pool.copied());
+  context_.tails.make_room(std::min(room, memory_for_copy(to - from)));  // It may evict our own.
+  room = std::min(room, pool.budget() - std::min(pool.budget(), pool.used()));
+  return needed() <= room ? to - from : largest_copy_in(room);
 }
 
 // The partly filled block that ends at `end`, read past the page cache.

@@ -54,11 +54,21 @@ class SegmentFile {
   /// A truncation changes bytes that are being spliced, so it copies those that are not `final`.
   Task<Result<void>> lend(uint64_t from, uint64_t to, std::vector<Extent>& out, bool final = true);
 
+  /// Like lend(), but copies all that is not in memory. It takes its buffers before it suspends.
+  Task<Result<void>> lend_copies(uint64_t from, uint64_t to, std::vector<Extent>& out, bool final);
+
+  /// How many bytes of a range lend_copies() can take now, within the shard's budget and with all
+  /// its copies within `share`. Written tails make way.
+  [[nodiscard]] uint64_t make_room_for_copies(uint64_t from, uint64_t to, size_t share);
+
  private:
   /// Only bytes before this may enter the page cache: the block after it will be written again.
   [[nodiscard]] uint64_t stable_end() const { return sealed_ ? written_ : block_floor(written_); }
 
   Task<Result<void>> write_blocks(File& file, uint64_t end, Sync sync);
+  [[nodiscard]] bool is_worth_splicing(uint64_t from, uint64_t to) const;
+  void lend_tail(uint64_t from, uint64_t to, std::vector<Extent>& out) const;
+  Task<Result<void>> fill(uint64_t from, MutableBytes whole);
   Task<Result<Buffer>> read_last_block(uint64_t end);
   Task<Result<void>> read_stable(uint64_t from, MutableBytes into);
   void read_ahead(File& file, uint64_t from, uint64_t to);

@@ -22,6 +22,12 @@ void TailCache::evict_all() {
   }
 }
 
+void TailCache::make_room(size_t bytes) {
+  while (!written_.empty() && buffers_.used() + bytes > buffers_.budget()) {
+    written_.front().tail->drop_first();
+  }
+}
+
 Tail::~Tail() {
   for (const auto& chunk : chunks_) {
     (chunk->linked() ? cache_.written_bytes_ : cache_.unwritten_bytes_) -= chunk->buffer.size();

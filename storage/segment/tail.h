@@ -32,6 +32,9 @@ class TailCache {
 
   void evict_all();
 
+  /// Evicts until `bytes` more fit in the budget, or nothing written is left.
+  void make_room(size_t bytes);
+
  private:
   friend class Tail;
 

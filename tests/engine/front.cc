@@ -94,6 +94,7 @@ Task<std::vector<Fetched>> Front::read(Fetch fetch) const {
   for (const Fetch::Item& item : fetch.items) {
     const PartitionIndex index{item.partition};
     reads.items.emplace_back(*item.topic, index, item.offset, item.bytes_max).until = item.until;
+    reads.items.back().deferrable = item.deferrable;
   }
   reads.bytes_max = fetch.bytes_max;
   reads.bytes_min = fetch.bytes_min;

@@ -43,6 +43,7 @@ struct Fetch {
     Offset offset;
     size_t bytes_max = SIZE_MAX;
     Offset until = kLastOffset;
+    bool deferrable = false;
   };
   std::vector<Item> items;
   size_t bytes_max = SIZE_MAX;

@@ -66,6 +66,51 @@ TEST_F(Reading, EveryOffsetIsServedAcrossSegmentsAndWhereFilesMeetMemory) {
   EXPECT_GT(read_every_offset(), 0);
 }
 
+TEST_F(Reading, TheCopyPathServesEveryOffsetWithoutLendingAFile) {
+  start({{"read.path", "copy"},
+         {"log.segment.bytes", "100000"},
+         {"tail.cache.bytes", "0"},
+         {"journal.bypass.bytes", "20000"}});
+  append_mixed_sizes();
+  EXPECT_EQ(read_every_offset(), 0);
+  EXPECT_GT(total(&Metrics::read_copy_bytes), 0);
+  EXPECT_EQ(total(&Metrics::rolled_segments), files_of(0, ".log").size() - 1);
+}
+
+TEST_F(Reading, CopiesAreAsLargeAsSplicesUntilStalledReadersHaveSpentTheMemory) {
+  constexpr size_t kBudget = 12 * kMiB;
+  start({{"read.path", "copy"}}, 1, {.shard_count = 1, .shard_memory_bytes = kBudget});
+  for (int count = 0; count < 5; ++count) {
+    append({.value_bytes = 500'000});
+  }
+  ASSERT_THAT(node->stop(), IsOk());
+  require_success(node->start({.shard_count = 1, .shard_memory_bytes = kBudget}));
+  topic = node->topic("t");
+  EXPECT_TRUE(are_batches(node->read({topic, 0}).bytes, 0, 5));
+
+  const Fetch stalled{.items = {{.topic = topic, .deferrable = true}}, .loan = 10s};
+  std::vector<std::optional<std::vector<Fetched>>> replies(30);
+  for (auto& reply : replies) {
+    node->spawn(0, node->front().read(stalled), reply);
+  }
+  node->world.run_for(5s);
+  const BufferPool& pool = node->runtime().shard().buffers;
+  EXPECT_LE(pool.used(), kBudget);
+  EXPECT_GT(pool.copied(), kBudget - kMiB);
+  EXPECT_TRUE(are_batches(node->read({topic, 0}).bytes, 0, 1)) << "this one is not deferrable";
+
+  node->drain();
+  std::map<size_t, int> replies_by_batches;
+  for (const auto& reply : replies) {
+    const std::string& bytes = reply->front().bytes;
+    EXPECT_TRUE(are_batches(bytes, 0, split_batches(bytes).size()));
+    ++replies_by_batches[split_batches(bytes).size()];
+  }
+  EXPECT_THAT(replies_by_batches,
+              ElementsAre(testing::Key(0), testing::Key(1), testing::Pair(5, 1)));
+  EXPECT_EQ(pool.copied(), 0);
+}
+
 TEST_F(Reading, ARangeEndsWithTheBatchThatHoldsItsLastOffset) {
   start({{"log.segment.bytes", "100000"}, {"tail.cache.bytes", "0"}});
   append_mixed_sizes();

@@ -64,3 +64,26 @@ def test_a_kill_straight_after_the_writes_loses_nothing_even_with_fewer_shards(
     node.kill()
     node.start("--set", setting, "--shards", "1")
     assert_reads_back(node, lines)
+
+
+@pytest.mark.parametrize("setting", ["io.depth=1", "io.poll=sqpoll", "read.path=copy"])
+def test_other_ways_to_do_io_give_back_the_same_bytes(node, lines, setting):
+    node.start("--set", setting)
+    produce_with_kcat(node, lines)
+    assert_reads_back(node, lines)
+    counters = node.counters()
+    assert counters["written_bytes"] > counters["appended_bytes"]
+    assert counters["flushes"] > 0
+
+    node.kill()
+    node.start("--set", setting)
+    assert_reads_back(node, lines)
+    node.stop()
+
+    node.start("--set", setting)
+    assert_reads_back(node, lines)
+    counters = node.counters()
+    if setting == "read.path=copy":
+        assert counters["read_splice_bytes"] == 0 < counters["read_copy_bytes"]
+    else:
+        assert counters["read_splice_bytes"] > counters["read_copy_bytes"]

@@ -57,6 +57,20 @@ TEST_F(Appending, EveryFieldComesBackInEveryCodecFromMemoryAndFromFiles) {
   }
 }
 
+TEST_F(Appending, TheSettingsForIoApplyAndWritesAreCounted) {
+  const std::vector<Setting> settings{{"io.depth", "1"},
+                                      {"io.poll", "sqpoll"},
+                                      {"read.path", "copy"},
+                                      {"log.segment.bytes", "100000"}};
+  start(settings);
+  const std::vector<std::string> values = fill(4, 40'000);
+  EXPECT_GT(statistic("written_bytes"), 160'000U);
+  EXPECT_GE(statistic("flushes"), 4U);
+  EXPECT_EQ(statistic("rolled_segments"), 1U);
+  start(settings);
+  EXPECT_TRUE(all_values(log) == values);
+}
+
 TEST_F(Appending, ARecordWithoutATimeGetsThePresentOne) {
   start();
   const auto clock = [] { return std::chrono::system_clock::now().time_since_epoch() / 1ms; };

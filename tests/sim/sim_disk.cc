@@ -53,7 +53,7 @@ Task<Result<std::unique_ptr<File>>> SimDisk::open(std::string path, OpenOptions 
   }
   // The name may be gone by the time that the caller gets the file.
   co_await owner_.latency();
-  co_return std::make_unique<SimFile>(owner_, files_, place->inode, path, options);
+  co_return std::make_unique<SimFile>(owner_, files_, metrics_, place->inode, path, options);
 }
 
 Task<Result<void>> SimDisk::make_directory(std::string path) {

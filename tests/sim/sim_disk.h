@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/base/metrics.h"
 #include "core/io/disk.h"
 #include "tests/sim/filesystem.h"
 #include "tests/sim/world.h"
@@ -8,7 +9,8 @@ namespace millrace::sim {
 
 class SimDisk final : public Disk {
  public:
-  SimDisk(Actor& owner, Filesystem& files) : owner_(owner), files_(files) {}
+  SimDisk(Actor& owner, Filesystem& files, Metrics& metrics)
+      : owner_(owner), files_(files), metrics_(metrics) {}
 
   Task<Result<std::unique_ptr<File>>> open(std::string path, OpenOptions options) override;
   Task<Result<void>> make_directory(std::string path) override;
@@ -27,6 +29,7 @@ class SimDisk final : public Disk {
 
   Actor& owner_;
   Filesystem& files_;
+  Metrics& metrics_;
 };
 
 }  // namespace millrace::sim

@@ -17,10 +17,11 @@ std::string joined(std::span<const Bytes> parts) {
 
 }  // namespace
 
-SimFile::SimFile(Actor& owner, Filesystem& files, std::shared_ptr<Inode> inode, std::string path,
-                 OpenOptions options)
+SimFile::SimFile(Actor& owner, Filesystem& files, Metrics& metrics, std::shared_ptr<Inode> inode,
+                 std::string path, OpenOptions options)
     : owner_(owner),
       files_(files),
+      metrics_(metrics),
       inode_(std::move(inode)),
       path_(std::move(path)),
       options_(options) {
@@ -83,6 +84,8 @@ Task<Result<void>> SimFile::write_at(uint64_t position, std::span<const Bytes> p
   if (outcome) {
     file.finish_write(position, files_.writes_sync ? sync : Sync::kNo);
     inode_->modified = owner_.world().wall_time();
+    metrics_.written_bytes.add(bytes->size());
+    metrics_.flushes.add(sync == Sync::kYes ? 1 : 0);
   } else {
     Fate fate(owner_.world().random().next());
     file.fail_write(position, fate);
@@ -95,6 +98,7 @@ Task<Result<void>> SimFile::sync() {
   const auto outcome = co_await perform(kSync, 0, 0);
   if (outcome) {
     inode_->file.finish_sync(mark);
+    metrics_.flushes.add(1);
   } else {
     Fate fate(owner_.world().random().next());
     inode_->file.fail_sync(fate);

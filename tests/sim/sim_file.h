@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "core/base/metrics.h"
 #include "core/io/disk.h"
 #include "tests/sim/filesystem.h"
 #include "tests/sim/world.h"
@@ -12,8 +13,8 @@ namespace millrace::sim {
 /// It is a violation to break any rule that File states, or to have writes in flight that overlap.
 class SimFile final : public File {
  public:
-  SimFile(Actor& owner, Filesystem& files, std::shared_ptr<Inode> inode, std::string path,
-          OpenOptions options);
+  SimFile(Actor& owner, Filesystem& files, Metrics& metrics, std::shared_ptr<Inode> inode,
+          std::string path, OpenOptions options);
   ~SimFile() override;
 
   Task<Result<size_t>> read_at(uint64_t position, MutableBytes into) override;
@@ -44,6 +45,7 @@ class SimFile final : public File {
 
   Actor& owner_;
   Filesystem& files_;
+  Metrics& metrics_;
   std::shared_ptr<Inode> inode_;
   std::string path_;
   OpenOptions options_;

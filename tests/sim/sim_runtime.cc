@@ -16,7 +16,7 @@ class SimRuntime::Shard final : public Actor {
         mailbox_(runtime.mesh_, id, metrics_),
         buffers_(memory_bytes),
         random_(world().random().next()),
-        disk_(*this, files),
+        disk_(*this, files, metrics_),
         network_(*this, runtime.host_, metrics_),
         context_{id,      scheduler_, mailbox_, buffers_, world(),
                  random_, disk_,      network_, metrics_, runtime.logger_} {}

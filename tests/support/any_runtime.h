@@ -21,7 +21,15 @@ class AnyRuntime : public testing::TestWithParam<std::string> {
       simulation_.emplace(1, sim::SimOptions{.shard_count = kShards});
     } else {
       scratch_.emplace();
-      real_ = start_uring_runtime({.shard_count = kShards}, logger_).value();
+      RuntimeOptions options{.shard_count = kShards};
+      if (GetParam() == "DepthOne") {
+        options.io_depth = 1;
+      } else if (GetParam() == "Sqpoll") {
+        options.io_poll = IoPoll::kSubmissions;
+      } else if (GetParam() == "Iopoll") {
+        options.io_poll = IoPoll::kCompletions;  // With no directory to check, any drive will do.
+      }
+      real_ = start_uring_runtime(options, logger_).value();
     }
   }
 
@@ -42,6 +50,8 @@ class AnyRuntime : public testing::TestWithParam<std::string> {
 
 }  // namespace millrace
 
-#define RUN_ON_EVERY_RUNTIME(Fixture)                                        \
-  INSTANTIATE_TEST_SUITE_P(, Fixture, testing::Values("Simulated", "Uring"), \
-                           [](const auto& kind) { return kind.param; })
+/// Further arguments name more kinds: "DepthOne" and "Iopoll", which differ only for files.
+#define RUN_ON_EVERY_RUNTIME(Fixture, ...)                                                   \
+  INSTANTIATE_TEST_SUITE_P(                                                                  \
+      , Fixture, testing::Values("Simulated", "Uring", "Sqpoll" __VA_OPT__(, ) __VA_ARGS__), \
+      [](const auto& kind) { return kind.param; })

@@ -1,6 +1,7 @@
 core_sources += files(
   'blocking_calls.cc',
   'pipe_pool.cc',
+  'polling_check.cc',
   'reactor.cc',
   'ring.cc',
   'uring_disk.cc',

@@ -11,7 +11,8 @@ namespace millrace {
 
 Result<std::unique_ptr<Reactor>> Reactor::create(const Options& options, Mesh& mesh,
                                                  const Logger& logger) {
-  ::prctl(PR_SET_NAME, fmt::format("shard-{}", options.id.value).c_str());
+  // A thread inherits its name, and only the shard itself is to be called "shard-N".
+  ::prctl(PR_SET_NAME, fmt::format("blocking-{}", options.id.value).c_str());
   ::prctl(PR_SET_TIMERSLACK, 1);  // Otherwise every timer may fire 50 microseconds late.
   cpu_set_t cpus{};
   CPU_SET(options.cpu, &cpus);
@@ -20,23 +21,30 @@ Result<std::unique_ptr<Reactor>> Reactor::create(const Options& options, Mesh& m
                       "this process may not run on CPU {}; leave it out of --cpus", options.cpu);
   }
 
-  auto ring = Ring::create(options.worker_cpus);
+  auto ring = Ring::create(options.worker_cpus, options.submitter_cpu);
   MR_TRY(ring);
+  auto polled_ring = options.polls_drives ? Ring::create_polled() : std::unique_ptr<Ring>();
+  MR_TRY(polled_ring);
   Descriptor event(::eventfd(0, EFD_CLOEXEC));
   if (!event.valid()) {
     return system_error(errno, "cannot make an eventfd");
   }
-  return std::unique_ptr<Reactor>(
-      new Reactor(options, std::move(*ring), std::move(event), mesh, logger));
+  std::unique_ptr<Reactor> reactor(new Reactor(options, std::move(*ring), std::move(*polled_ring),
+                                               std::move(event), mesh, logger));
+  ::prctl(PR_SET_NAME, fmt::format("shard-{}", options.id.value).c_str());
+  return reactor;
 }
 
-Reactor::Reactor(const Options& options, std::unique_ptr<Ring> ring, Descriptor event, Mesh& mesh,
+Reactor::Reactor(const Options& options, std::unique_ptr<Ring> ring,
+                 std::unique_ptr<Ring> polled_ring, Descriptor event, Mesh& mesh,
                  const Logger& logger)
     : spin_(options.spin),
       ring_(std::move(ring)),
+      polled_ring_(std::move(polled_ring)),
       mailbox_(mesh, options.id, metrics_),
       buffers_(options.memory_bytes),
       blocking_(*ring_, scheduler_, std::move(event)),
+      drives_(scheduler_, options.io_depth),
       context_{.id = options.id,
                .scheduler = scheduler_,
                .mailbox = mailbox_,
@@ -50,7 +58,13 @@ Reactor::Reactor(const Options& options, std::unique_ptr<Ring> ring, Descriptor 
 
 void Reactor::run(std::span<const std::unique_ptr<Reactor>> peers) {
   while (!stopping_) {
-    await_work();
+    if (polled_ring_ && polled_ring_->has_operations()) {
+      ring_->poll();  // No sleep, since nothing would wake the shard for these.
+      polled_ring_->poll_drives();
+      polled_ring_->deliver();
+    } else {
+      await_work();
+    }
     ring_->deliver();
     mailbox_.deliver();
     scheduler_.run();
@@ -61,7 +75,7 @@ void Reactor::run(std::span<const std::unique_ptr<Reactor>> peers) {
       }
     }
   }
-  ring_->poll();
+  ring_->hand_over();  // The last wake-ups name the peers' rings, which are about to be closed.
 }
 
 void Reactor::await_work() {

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "core/io/shard_context.h"
@@ -22,6 +23,9 @@ class Reactor {
     std::span<const int> worker_cpus;
     size_t memory_bytes = 0;
     Duration spin{0};
+    size_t io_depth = 0;
+    std::optional<int> submitter_cpu;  ///< Of a kernel thread that takes the submissions.
+    bool polls_drives = false;
   };
 
   /// Pins the calling thread, which is then the only one that may run and destroy the Reactor.
@@ -38,8 +42,8 @@ class Reactor {
   void stop() { stopping_ = true; }
 
  private:
-  Reactor(const Options& options, std::unique_ptr<Ring> ring, Descriptor event, Mesh& mesh,
-          const Logger& logger);
+  Reactor(const Options& options, std::unique_ptr<Ring> ring, std::unique_ptr<Ring> polled_ring,
+          Descriptor event, Mesh& mesh, const Logger& logger);
 
   void await_work();
   [[nodiscard]] bool spin_until(Instant limit);
@@ -50,6 +54,7 @@ class Reactor {
   alignas(64) Duration spin_;
   bool stopping_ = false;
   std::unique_ptr<Ring> ring_;
+  std::unique_ptr<Ring> polled_ring_;  ///< Null unless the drives are polled.
   SystemClock clock_;
   SystemRandom random_;
   Metrics metrics_;
@@ -57,8 +62,9 @@ class Reactor {
   Mailbox mailbox_;
   BufferPool buffers_;
   BlockingCalls blocking_;
-  UringDisk disk_{*ring_, blocking_};
-  UringNetwork network_{*ring_, blocking_, metrics_};
+  DriveQueues drives_;
+  UringDisk disk_{{*ring_, polled_ring_.get(), blocking_, drives_, metrics_}};
+  UringNetwork network_{*ring_, blocking_, drives_, metrics_};
   ShardContext context_;
 };
 

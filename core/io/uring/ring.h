@@ -5,6 +5,7 @@
 #include <bitset>
 #include <coroutine>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "core/base/result.h"
@@ -42,13 +43,22 @@ class Operation {
 /// A shard's io_uring. Only the thread that made it may use it.
 class Ring {
  public:
-  /// The kernel's workers, which run splices and syncs, stay on `worker_cpus`.
-  static Result<std::unique_ptr<Ring>> create(std::span<const int> worker_cpus);
+  /// The kernel's workers, which run splices and syncs, stay on `worker_cpus`. With a
+  /// `submitter_cpu`, a kernel thread there takes what is submitted, in order but in its own time.
+  static Result<std::unique_ptr<Ring>> create(std::span<const int> worker_cpus,
+                                              std::optional<int> submitter_cpu = std::nullopt);
+
+  /// A ring for direct reads and writes alone. They complete only in poll_drives(). It shares the
+  /// workers of the thread's other ring.
+  static Result<std::unique_ptr<Ring>> create_polled();
+
   ~Ring();
 
   [[nodiscard]] int descriptor() const { return ring_.ring_fd; }
 
-  /// Queues an operation whose result nobody wants.
+  /// Queues an operation whose result nobody wants. The kernel may look at it much later, so it
+  /// must point to no memory, and its descriptor may be closed only through this ring, or after
+  /// hand_over().
   template <class Prepare, class... Args>
   void launch(Prepare prepare, Args... args) {
     io_uring_sqe* const sqe = next_sqe();
@@ -67,6 +77,15 @@ class Ring {
   /// Submits what is queued, and waits for a completion, or for `timeout` unless it is the maximum.
   void wait(Duration timeout);
 
+  /// Submits what is queued, and waits until the kernel has taken all of it.
+  void hand_over();
+
+  /// Of a polled ring: whether any operation has yet to be delivered.
+  [[nodiscard]] bool has_operations() const { return ring_.sq.sqe_tail != *ring_.cq.khead; }
+
+  /// Of a polled ring: submits what is queued, and asks the drives once for completions.
+  void poll_drives();
+
   /// Whether poll() would collect anything. Makes no system call.
   [[nodiscard]] bool has_completions() const;
 
@@ -77,6 +96,9 @@ class Ring {
   friend class Operation;
 
   explicit Ring(const io_uring& ring) : ring_(ring) {}
+  static Result<std::unique_ptr<Ring>> set_up(io_uring_params params);
+
+  [[nodiscard]] bool has_submitter() const { return (ring_.flags & IORING_SETUP_SQPOLL) != 0; }
   io_uring_sqe* next_sqe();
 
   static constexpr unsigned kHeldFilesMax = 128;

@@ -6,8 +6,6 @@
 #include <cerrno>
 #include <filesystem>
 
-#include "core/io/uring/uring_file.h"
-
 namespace millrace {
 namespace {
 
@@ -40,14 +38,14 @@ int flags_for(OpenOptions options) {
 Task<Result<int>> UringDisk::open_descriptor(const std::string& path, int flags) {
   int descriptor = 0;
   for (int attempt = 0; attempt < kOpenAttempts; ++attempt) {
-    Operation open(ring_);
+    Operation open(services_.ring);
     io_uring_prep_openat(open.sqe(), AT_FDCWD, path.c_str(), flags | O_CLOEXEC, 0644);
     descriptor = co_await open;
     if (descriptor != -EMFILE) {
       break;
     }
     __kernel_timespec interval = kOpenRetryInterval;
-    Operation pause(ring_);
+    Operation pause(services_.ring);
     io_uring_prep_timeout(pause.sqe(), &interval, 0, 0);
     co_await pause;
   }
@@ -63,8 +61,7 @@ Task<Result<std::unique_ptr<File>>> UringDisk::open(std::string path, OpenOption
   const int flags = flags_for(options);
   const auto descriptor = co_await open_descriptor(path, flags);
   MR_CO_TRY(descriptor);
-  auto file =
-      std::make_unique<UringFile>(ring_, blocking_, *descriptor, std::move(path), options.direct);
+  auto file = std::make_unique<UringFile>(services_, *descriptor, std::move(path), options.direct);
   if (!options.direct) {
     MR_CO_TRY(co_await file->advise(POSIX_FADV_RANDOM));
   }
@@ -72,7 +69,7 @@ Task<Result<std::unique_ptr<File>>> UringDisk::open(std::string path, OpenOption
 }
 
 Task<Result<void>> UringDisk::make_directory(std::string path) {
-  Operation make(ring_);
+  Operation make(services_.ring);
   io_uring_prep_mkdirat(make.sqe(), AT_FDCWD, path.c_str(), 0755);
   const int result = co_await make;
   co_return outcome(result, "make the directory", path);
@@ -82,7 +79,7 @@ Task<Result<void>> UringDisk::sync_directory(std::string path) {
   const auto opened = co_await open_descriptor(path, O_RDONLY | O_DIRECTORY);
   MR_CO_TRY(opened);
   const Descriptor directory(*opened);
-  Operation sync(ring_);
+  Operation sync(services_.ring);
   io_uring_prep_fsync(sync.sqe(), directory.get(), 0);
   const int result = co_await sync;
   co_return as_final(outcome(result, "sync the directory", path));
@@ -99,13 +96,13 @@ Task<Result<std::vector<DirectoryEntry>>> UringDisk::list(std::string path) {
     }
     std::ranges::sort(entries, {}, &DirectoryEntry::name);
   };
-  co_await blocking_.run(call);
+  co_await services_.blocking.run(call);
   MR_CO_TRY(outcome(-failure.value(), "list", path));
   co_return entries;
 }
 
 Task<Result<void>> UringDisk::rename(std::string from, std::string to) {
-  Operation rename(ring_);
+  Operation rename(services_.ring);
   io_uring_prep_renameat(rename.sqe(), AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), 0);
   const int result = co_await rename;
   co_return outcome(result, "rename", from);
@@ -123,13 +120,13 @@ Task<Result<DiskSpace>> UringDisk::space(std::string path) {
   std::filesystem::space_info space{};
   std::error_code failure;
   const std::function<void()> call = [&] { space = std::filesystem::space(path, failure); };
-  co_await blocking_.run(call);
+  co_await services_.blocking.run(call);
   MR_CO_TRY(outcome(-failure.value(), "measure the free space of", path));
   co_return DiskSpace{.capacity = space.capacity, .available = space.available};
 }
 
 Task<Result<void>> UringDisk::unlink(std::string path, int flags) {
-  Operation unlink(ring_);
+  Operation unlink(services_.ring);
   io_uring_prep_unlinkat(unlink.sqe(), AT_FDCWD, path.c_str(), flags);
   const int result = co_await unlink;
   co_return outcome(result, "remove", path);

@@ -1,14 +1,13 @@
 #pragma once
 
 #include "core/io/disk.h"
-#include "core/io/uring/blocking_calls.h"
-#include "core/io/uring/ring.h"
+#include "core/io/uring/uring_file.h"
 
 namespace millrace {
 
 class UringDisk final : public Disk {
  public:
-  UringDisk(Ring& ring, BlockingCalls& blocking) : ring_(ring), blocking_(blocking) {}
+  explicit UringDisk(const FileServices& services) : services_(services) {}
 
   Task<Result<std::unique_ptr<File>>> open(std::string path, OpenOptions options) override;
   Task<Result<void>> make_directory(std::string path) override;
@@ -23,8 +22,7 @@ class UringDisk final : public Disk {
   Task<Result<int>> open_descriptor(const std::string& path, int flags);
   Task<Result<void>> unlink(std::string path, int flags);
 
-  Ring& ring_;
-  BlockingCalls& blocking_;
+  FileServices services_;
 };
 
 }  // namespace millrace

@@ -6,6 +6,7 @@
 
 #include <cerrno>
 #include <csignal>
+#include <utility>
 
 #include "core/io/uring/io_vectors.h"
 
@@ -22,10 +23,24 @@ int set_lock(int descriptor, short type) {
 
 }  // namespace
 
+UringFile::UringFile(const FileServices& services, int descriptor, std::string path, bool direct)
+    : ring_(services.ring),
+      polled_ring_(services.polled_ring),
+      blocking_(services.blocking),
+      metrics_(services.metrics),
+      descriptor_(descriptor),
+      drive_(services.drives.drive_of(descriptor)),
+      queue_(services.drives.find(drive_)),
+      path_(std::move(path)),
+      direct_(direct) {}
+
 UringFile::~UringFile() {
   if (lock_slot_) {
     set_lock(descriptor_, F_UNLCK);  // The next owner may be asking already.
     ring_.release_file(*lock_slot_);
+  }
+  if (polled_lock_slot_) {
+    polled_ring_->release_file(*polled_lock_slot_);
   }
   // On a worker, since the last close of a deleted file frees all its blocks.
   ring_.launch([this](io_uring_sqe* sqe) {
@@ -42,13 +57,33 @@ Result<void> UringFile::outcome(int result, std::string_view verb) const {
   return result < 0 ? error(-result, verb) : Result<void>{};
 }
 
+Ring* UringFile::transfer_ring() const {
+  return direct_ && polled_ring_ != nullptr ? polled_ring_ : &ring_;
+}
+
+// A polled request is turned away if the drive's poll queues are full, or have gone since the
+// start. Unlike a failure, that is safe to repeat: the caller still has the bytes, and no page was
+// dropped.
+bool UringFile::falls_back(Ring*& ring, int result) const {
+  return (result == -EAGAIN || result == -EOPNOTSUPP) && std::exchange(ring, &ring_) != &ring_;
+}
+
 Task<Result<size_t>> UringFile::read_at(uint64_t position, MutableBytes into) {
+  Semaphore::Permit turn;
+  if (queue_ != nullptr) {
+    Semaphore::Permit granted = co_await queue_->acquire();
+    turn = std::move(granted);
+  }
+  Ring* ring = transfer_ring();
   size_t done = 0;
   while (done < into.size()) {
-    Operation read(ring_);
+    Operation read(*ring);
     io_uring_prep_read(read.sqe(), descriptor_, into.data() + done,
                        static_cast<unsigned>(std::min(into.size() - done, kGiB)), position + done);
     const int count = co_await read;
+    if (falls_back(ring, count)) {
+      continue;
+    }
     MR_CO_TRY(outcome(count, "read"));
     done += count;
     if (count == 0 || (direct_ && count % kBlockBytes != 0)) {
@@ -58,15 +93,28 @@ Task<Result<size_t>> UringFile::read_at(uint64_t position, MutableBytes into) {
   co_return done;
 }
 
+// RWF_DSYNC means the same on the polled ring: the filesystem reports a direct write only after the
+// FUA or the sync that makes it durable, however it learnt that the drive had finished.
 Task<Result<void>> UringFile::write_at(uint64_t position, std::span<const Bytes> parts, Sync sync) {
+  Semaphore::Permit turn;
+  if (queue_ != nullptr) {
+    Semaphore::Permit granted = co_await queue_->acquire();
+    turn = std::move(granted);
+  }
+  Ring* ring = transfer_ring();
   IoVectors vectors(parts);
   while (!vectors.done()) {
     const std::span<iovec> next = vectors.next();
-    Operation write(ring_);
+    Operation write(*ring);
     io_uring_prep_writev2(write.sqe(), descriptor_, next.data(), static_cast<unsigned>(next.size()),
                           position, sync == Sync::kYes ? RWF_DSYNC : 0);
     const int count = co_await write;
+    if (falls_back(ring, count)) {
+      continue;
+    }
     MR_CO_TRY(as_final(outcome(count == 0 ? -EIO : count, "write")));
+    metrics_.written_bytes.add(count);
+    metrics_.flushes.add(sync == Sync::kYes ? 1 : 0);
     position += count;
     vectors.advance(count);
   }
@@ -77,6 +125,7 @@ Task<Result<void>> UringFile::sync() {
   Operation sync(ring_);
   io_uring_prep_fsync(sync.sqe(), descriptor_, IORING_FSYNC_DATASYNC);
   const int result = co_await sync;
+  metrics_.flushes.add(result < 0 ? 0 : 1);
   co_return as_final(outcome(result, "sync"));
 }
 
@@ -164,10 +213,16 @@ Task<Result<void>> UringFile::advise(int advice) {
 
 Result<void> UringFile::try_lock() {
   MR_TRY(outcome(set_lock(descriptor_, F_WRLCK), "lock"));
-  if (!lock_slot_) {
-    const int slot = ring_.hold_file(descriptor_);
-    MR_TRY(outcome(slot, "hold the lock on"));
-    lock_slot_ = slot;
+  MR_TRY(hold_in(ring_, lock_slot_));
+  // The lock must outlast the writes of both rings.
+  return polled_ring_ != nullptr ? hold_in(*polled_ring_, polled_lock_slot_) : Result<void>{};
+}
+
+Result<void> UringFile::hold_in(Ring& ring, std::optional<unsigned>& slot) {
+  if (!slot) {
+    const int held = ring.hold_file(descriptor_);
+    MR_TRY(outcome(held, "hold the lock on"));
+    slot = held;
   }
   return {};
 }

@@ -4,25 +4,32 @@
 #include <string>
 #include <string_view>
 
+#include "core/base/metrics.h"
 #include "core/io/disk.h"
 #include "core/io/uring/blocking_calls.h"
+#include "core/io/uring/drive_queues.h"
 #include "core/io/uring/ring.h"
 
 namespace millrace {
 
+/// What one shard's files share.
+struct FileServices {
+  Ring& ring;
+  Ring* polled_ring;  ///< For direct reads and writes, if they are polled for.
+  BlockingCalls& blocking;
+  DriveQueues& drives;
+  Metrics& metrics;
+};
+
 class UringFile final : public File {
  public:
-  UringFile(Ring& ring, BlockingCalls& blocking, int descriptor, std::string path, bool direct)
-      : ring_(ring),
-        blocking_(blocking),
-        descriptor_(descriptor),
-        path_(std::move(path)),
-        direct_(direct) {}
+  UringFile(const FileServices& services, int descriptor, std::string path, bool direct);
   UringFile(const UringFile&) = delete;
   UringFile& operator=(const UringFile&) = delete;
   ~UringFile() override;
 
-  /// Any shard may call these two.
+  /// Any shard may call these three.
+  [[nodiscard]] dev_t drive() const { return drive_; }
   [[nodiscard]] int descriptor() const { return descriptor_; }
   [[nodiscard]] Error error(int errno_value, std::string_view verb) const;
 
@@ -45,13 +52,21 @@ class UringFile final : public File {
  private:
   [[nodiscard]] Result<void> outcome(int result, std::string_view verb) const;
   Task<Result<void>> examine(unsigned fields, struct statx& status);
+  [[nodiscard]] Ring* transfer_ring() const;
+  [[nodiscard]] bool falls_back(Ring*& ring, int result) const;
+  Result<void> hold_in(Ring& ring, std::optional<unsigned>& slot);
 
   Ring& ring_;
+  Ring* polled_ring_;
   BlockingCalls& blocking_;
+  Metrics& metrics_;
   int descriptor_;
+  dev_t drive_;
+  Semaphore* queue_;  ///< Null if the depth has no limit.
   std::string path_;
   bool direct_;
   std::optional<unsigned> lock_slot_;  ///< Where the ring holds the file, while it is locked.
+  std::optional<unsigned> polled_lock_slot_;
 };
 
 }  // namespace millrace

@@ -181,7 +181,7 @@ std::unique_ptr<Socket> UringNetwork::adopt(Accepted connection) {
   const int on = 1;
   ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
   ::setsockopt(socket.get(), SOL_SOCKET, SO_KEEPALIVE, &on, sizeof(on));
-  return std::make_unique<UringSocket>(ring_, pipes_, metrics_, std::move(socket));
+  return std::make_unique<UringSocket>(ring_, pipes_, drives_, metrics_, std::move(socket));
 }
 
 Result<std::unique_ptr<Socket>> UringNetwork::borrow(int descriptor) {
@@ -195,7 +195,7 @@ Result<std::unique_ptr<Socket>> UringNetwork::borrow(int descriptor) {
   if (!copy.valid()) {
     return system_error(errno, "cannot use the socket");
   }
-  return std::make_unique<UringSocket>(ring_, pipes_, metrics_, std::move(copy));
+  return std::make_unique<UringSocket>(ring_, pipes_, drives_, metrics_, std::move(copy));
 }
 
 std::unique_ptr<Readiness> UringNetwork::watch(int descriptor) {

@@ -3,6 +3,7 @@
 #include "core/base/metrics.h"
 #include "core/io/network.h"
 #include "core/io/uring/blocking_calls.h"
+#include "core/io/uring/drive_queues.h"
 #include "core/io/uring/pipe_pool.h"
 #include "core/io/uring/ring.h"
 
@@ -10,8 +11,8 @@ namespace millrace {
 
 class UringNetwork final : public Network {
  public:
-  UringNetwork(Ring& ring, BlockingCalls& blocking, Metrics& metrics)
-      : ring_(ring), blocking_(blocking), metrics_(metrics) {}
+  UringNetwork(Ring& ring, BlockingCalls& blocking, DriveQueues& drives, Metrics& metrics)
+      : ring_(ring), blocking_(blocking), drives_(drives), metrics_(metrics) {}
 
   Task<Result<std::unique_ptr<Listener>>> listen(Endpoint endpoint, int backlog) override;
   std::unique_ptr<Dialer> dialer() override;
@@ -22,6 +23,7 @@ class UringNetwork final : public Network {
  private:
   Ring& ring_;
   BlockingCalls& blocking_;
+  DriveQueues& drives_;
   Metrics& metrics_;
   PipePool pipes_;
 };

@@ -10,6 +10,7 @@
 #include <system_error>
 #include <thread>
 
+#include "core/io/uring/polling_check.h"
 #include "core/io/uring/reactor.h"
 #include "core/settings/settings.h"
 #include "core/settings/units.h"
@@ -20,6 +21,16 @@ namespace {
 Task<> stop_shard(Reactor& reactor) {
   reactor.stop();
   co_return;
+}
+
+std::optional<int> submitter_cpu(const RuntimeOptions& options, ShardId id) {
+  if (options.io_poll != IoPoll::kSubmissions) {
+    return std::nullopt;
+  }
+  const size_t count = options.cpus.size();
+  return count > options.shard_count
+             ? options.cpus[options.shard_count + id.value % (count - options.shard_count)]
+             : options.cpus[(id.value + 1) % count];
 }
 
 class UringRuntime final : public Runtime {
@@ -80,7 +91,10 @@ class UringRuntime final : public Runtime {
                                    .cpu = options_.cpus[id.value % options_.cpus.size()],
                                    .worker_cpus = options_.cpus,
                                    .memory_bytes = options_.memory_bytes / options_.shard_count,
-                                   .spin = options_.spin};
+                                   .spin = options_.spin,
+                                   .io_depth = options_.io_depth,
+                                   .submitter_cpu = submitter_cpu(options_, id),
+                                   .polls_drives = options_.io_poll == IoPoll::kCompletions};
     std::unique_ptr<Reactor>& reactor = reactors_[id.value];
     try {
       if (auto created = Reactor::create(options, mesh_, logger_)) {
@@ -146,10 +160,16 @@ class UringRuntime final : public Runtime {
 }  // namespace
 
 RuntimeOptions RuntimeOptions::from(const Settings& settings) {
+  const std::string_view poll = settings.text(Setting::kIoPoll);
   return {.cpus = parse_cpu_list(settings.text(Setting::kCpus)).value(),
           .shard_count = static_cast<size_t>(settings.number(Setting::kShards)),
           .memory_bytes = static_cast<size_t>(settings.number(Setting::kMemory)),
-          .spin = std::chrono::microseconds(settings.number(Setting::kPollSpinUs))};
+          .spin = std::chrono::microseconds(settings.number(Setting::kPollSpinUs)),
+          .io_depth = static_cast<size_t>(settings.number(Setting::kIoDepth)),
+          .io_poll = poll == "sqpoll"   ? IoPoll::kSubmissions
+                     : poll == "iopoll" ? IoPoll::kCompletions
+                                        : IoPoll::kOff,
+          .directories = settings.directories()};
 }
 
 std::vector<int> allowed_cpus() {
@@ -179,6 +199,16 @@ Result<std::unique_ptr<Runtime>> start_uring_runtime(RuntimeOptions options, con
         ErrorCode::kInvalidSetting,
         "memory is too small: give at least {} MiB for {} shards, or use fewer --shards",
         options.shard_count * kShardMemoryBytesMin / kMiB, options.shard_count);
+  }
+  if (options.io_poll == IoPoll::kCompletions) {
+    for (const std::string& directory : options.directories) {
+      MR_TRY(check_polling(directory));
+    }
+  }
+  if (options.io_poll == IoPoll::kSubmissions && options.cpus.size() < 2 * options.shard_count) {
+    logger.warn(
+        "io.poll=sqpoll is slow unless each shard's kernel thread has a CPU to itself; give --cpus "
+        "twice as many as --shards");
   }
   Descriptor doorbell(::eventfd(0, EFD_CLOEXEC));
   if (!doorbell.valid()) {

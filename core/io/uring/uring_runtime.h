@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "core/base/logger.h"
@@ -13,6 +14,15 @@ namespace millrace {
 
 class Settings;
 
+enum class IoPoll {
+  kOff,
+  /// A kernel thread for each shard takes its submissions, on one of the CPUs that no shard has.
+  /// Without any, it shares the CPU of the next shard.
+  kSubmissions,
+  /// Shards poll for the completions of direct reads and writes.
+  kCompletions,
+};
+
 struct RuntimeOptions {
   static RuntimeOptions from(const Settings& settings);
 
@@ -20,6 +30,10 @@ struct RuntimeOptions {
   size_t shard_count = 0;   ///< 0 means one for each of the CPUs.
   size_t memory_bytes = 0;  ///< Split evenly. 0 means kDefaultShardMemoryBytes for each shard.
   Duration spin{0};         ///< How long a shard with nothing to do polls before it sleeps.
+  size_t io_depth = 0;  ///< Reads and writes in flight, for a shard and a drive. 0 means no limit.
+  IoPoll io_poll = IoPoll::kOff;
+  /// With IoPoll::kCompletions, the start is refused unless all of these can be polled.
+  std::vector<std::string> directories;
 };
 
 constexpr size_t kDefaultShardMemoryBytes = 512 * kMiB;

@@ -39,9 +39,11 @@ Endpoint local_endpoint(int socket) {
   return endpoint_from(::getsockname, socket);
 }
 
-UringSocket::UringSocket(Ring& ring, PipePool& pipes, Metrics& metrics, Descriptor socket)
+UringSocket::UringSocket(Ring& ring, PipePool& pipes, DriveQueues& drives, Metrics& metrics,
+                         Descriptor socket)
     : ring_(ring),
       pipes_(pipes),
+      drives_(drives),
       metrics_(metrics),
       socket_(std::move(socket)),
       peer_(endpoint_from(::getpeername, socket_.get())) {}
@@ -93,12 +95,19 @@ Task<Result<void>> UringSocket::send_file(File& file, uint64_t position, size_t 
   const auto& source = dynamic_cast<const UringFile&>(file);
   auto pipe = pipes_.take();
   MR_CO_TRY(pipe);
+  Semaphore* const queue = drives_.find(source.drive());
   while (length > 0) {
+    Semaphore::Permit turn;
+    if (queue != nullptr) {
+      Semaphore::Permit granted = co_await queue->acquire();
+      turn = std::move(granted);
+    }
     Operation fill(ring_);
     io_uring_prep_splice(fill.sqe(), source.descriptor(), static_cast<int64_t>(position),
                          pipe->write_end.get(), kNoPosition,
                          static_cast<unsigned>(std::min(length, pipe->capacity)), 0);
     const int count = co_await fill;
+    turn = Semaphore::Permit();  // A slow reader must not hold up the drive.
     if (count <= 0) {
       co_return source.error(count == 0 ? ENODATA : -count, "splice from");
     }

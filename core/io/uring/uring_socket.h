@@ -3,6 +3,7 @@
 #include "core/base/metrics.h"
 #include "core/io/descriptor.h"
 #include "core/io/network.h"
+#include "core/io/uring/drive_queues.h"
 #include "core/io/uring/pipe_pool.h"
 #include "core/io/uring/ring.h"
 
@@ -14,7 +15,8 @@ Endpoint local_endpoint(int socket);
 class UringSocket final : public Socket {
  public:
   /// `socket` is connected, and non-blocking so that a slow reader never holds a splice worker.
-  UringSocket(Ring& ring, PipePool& pipes, Metrics& metrics, Descriptor socket);
+  UringSocket(Ring& ring, PipePool& pipes, DriveQueues& drives, Metrics& metrics,
+              Descriptor socket);
 
   Task<Result<size_t>> receive(MutableBytes into) override;
   Task<Result<void>> send(std::span<const Bytes> parts, bool more) override;
@@ -30,6 +32,7 @@ class UringSocket final : public Socket {
 
   Ring& ring_;
   PipePool& pipes_;
+  DriveQueues& drives_;
   Metrics& metrics_;
   Descriptor socket_;
   Endpoint peer_;         ///< Kept, since the kernel forgets it on a reset.

@@ -40,7 +40,7 @@ class AnyDisk : public AnyRuntime {
  private:
   sim::SeededRandom random_{1};
 };
-RUN_ON_EVERY_RUNTIME(AnyDisk);
+RUN_ON_EVERY_RUNTIME(AnyDisk, "DepthOne", "Iopoll");
 
 Task<Result<void>> write_text(File& file, uint64_t position, const char* text) {
   const std::array parts{as_bytes(text)};
@@ -158,6 +158,20 @@ CO_TEST_P(AnyDisk, ThousandsOfWritesCanBeInFlight) {
   const auto contents = co_await test.get("a");
   CO_ASSERT_OK(contents);
   EXPECT_TRUE(*contents == as_text(source.bytes()));
+}
+
+CO_TEST_P(AnyDisk, WrittenBytesAndFlushesAreCounted) {
+  const Buffer source = test.random_blocks(2);
+  const std::array parts{Bytes(source.bytes())};
+  const auto file = co_await test.open("a", kCreate, true);
+  CO_ASSERT_OK(file);
+  CO_ASSERT_OK(co_await (*file)->write_at(0, parts, Sync::kNo));
+  EXPECT_EQ(shard.metrics.flushes.value(), 0);
+  CO_ASSERT_OK(co_await (*file)->write_at(0, parts, Sync::kYes));
+  CO_ASSERT_OK(co_await (*file)->sync());
+  CO_ASSERT_OK(co_await test.sync_directory(""));
+  EXPECT_EQ(shard.metrics.flushes.value(), 2);
+  EXPECT_EQ(shard.metrics.written_bytes.value(), 4 * kBlockBytes);
 }
 
 CO_TEST_P(AnyDisk, AnOpenFileOutlivesItsName) {

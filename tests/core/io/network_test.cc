@@ -15,7 +15,7 @@ using namespace std::chrono_literals;
 constexpr size_t kFloodBytes = 24 * kMiB;
 
 using AnyNetwork = AnyRuntime;
-RUN_ON_EVERY_RUNTIME(AnyNetwork);
+RUN_ON_EVERY_RUNTIME(AnyNetwork, "DepthOne");
 
 Task<std::unique_ptr<Listener>> listen_on_loopback(ShardContext& shard) {
   const Endpoint any_port{"127.0.0.1", 0};
@@ -171,7 +171,7 @@ CO_TEST_P(AnyNetwork, ShutdownEndsAConnectInFlightAndLaterOnes) {
     gate.spawn(count_given_up(*dialer, address, given_up));
   }
   // Linux ignores those that overflow the backlog. The simulator's never does overflow.
-  if (AnyNetwork::GetParam() == "Uring") {
+  if (AnyNetwork::GetParam() != "Simulated") {
     co_await shard.scheduler.sleep_for(50ms);
   }
   for (const auto& dialer : dialers) {

@@ -86,6 +86,12 @@ TEST(Settings, MoreThanOneReplicaNeedsACluster) {
   }
 }
 
+TEST(Settings, PollingForCompletionsNeedsDirectIo) {
+  Settings settings = settings_of("io.mode=buffered\nio.poll=sqpoll");
+  ASSERT_THAT(settings.set("io.poll", "iopoll"), IsOk());
+  EXPECT_THAT(settings.check(), FailsWith(ErrorCode::kInvalidSetting, "set io.mode=direct"));
+}
+
 TEST(Settings, ASecretIsNeverShown) {
   Settings settings;
   EXPECT_THAT(settings.set("cluster.secret", "tiny").error().message,

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <fstream>
+#include <thread>
 #include <vector>
 
 #include "core/io/uring/polling_check.h"
@@ -35,6 +36,17 @@ std::vector<std::string> threads_called(std::string_view prefix) {
     }
   }
   return found;
+}
+
+/// While an earlier test's threads are still leaving, a listing may show them, or skip others.
+void expect_threads(std::string_view prefix,
+                    const testing::Matcher<std::vector<std::string>>& wanted) {
+  std::vector<std::string> found = threads_called(prefix);
+  for (int attempt = 0; attempt < 5000 && !wanted.Matches(found); ++attempt) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    found = threads_called(prefix);
+  }
+  EXPECT_THAT(found, wanted);
 }
 
 class UringOptions : public testing::Test {
@@ -106,21 +118,14 @@ TEST_F(UringOptions, ThePolledRingTakesTheDirectTransfersAndNothingElse) {
 TEST_F(UringOptions, OnlyAShardsOwnThreadHasItsName) {
   const int cpu = allowed_cpus().front();
   start({.cpus = {cpu}, .shard_count = 2});
-  EXPECT_THAT(threads_called("shard-"),
-              testing::UnorderedElementsAre(fmt::format("shard-0 on {}", cpu),
-                                            fmt::format("shard-1 on {}", cpu)));
-}
-
-Task<> do_nothing_on_shard() {
-  co_return;
+  expect_threads("shard-", testing::UnorderedElementsAre(fmt::format("shard-0 on {}", cpu),
+                                                         fmt::format("shard-1 on {}", cpu)));
 }
 
 TEST_F(UringOptions, ASubmittingThreadGetsTheCpuThatNoShardHas) {
   const std::vector<int> cpus{allowed_cpus().front(), allowed_cpus().back()};
   start({.cpus = cpus, .shard_count = 1, .io_poll = IoPoll::kSubmissions});
-  runtime->block_on(do_nothing_on_shard());  // By now the thread has run, and has named itself.
-  EXPECT_THAT(threads_called("iou-sqp-"),
-              testing::Contains(testing::EndsWith(fmt::format(" on {}", cpus[1]))));
+  expect_threads("iou-sqp-", testing::Contains(testing::EndsWith(fmt::format(" on {}", cpus[1]))));
 }
 
 TEST_F(UringOptions, ASubmittingThreadThatCannotStartIsExplained) {

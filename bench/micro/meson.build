@@ -1,6 +1,10 @@
 benchmark(
-  'core',
-  executable('core_micro', 'core_micro.cc', dependencies: [core_dep, dependency('benchmark')]),
+  'micro',
+  executable(
+    'micro',
+    files('core_micro.cc', 'protocol_micro.cc', 'shards_micro.cc', 'storage_micro.cc'),
+    dependencies: [protocol_dep, storage_dep, dependency('benchmark')],
+  ),
   timeout: 300,
 )
 

@@ -23,6 +23,9 @@ def allowed_prefixes(path):
     # What these headers include, every front includes.
     if path.startswith("engine/api/") and path.endswith(".h"):
         return FRONT
+    # The microbenchmarks measure parts that no front sees.
+    if path.startswith("bench/micro/"):
+        return (*MAY_INCLUDE["bench"], "storage/")
     return MAY_INCLUDE[path.split("/")[0]]
 
 
@@ -67,6 +70,7 @@ def test_every_include_points_the_right_way():
         ("library/a.cc", '"broker/server/server.h"'),
         ("bench/embedded/a.cc", '"library/node.h"'),
         ("bench/load/a.cc", '"cli/serve.h"'),
+        ("bench/load/a.cc", '"storage/log/log.h"'),
         ("cli/a.cc", '"storage/log/log.h"'),
         ("cli/a.cc", '"tests/sim/world.h"'),
         ("cli/a.cc", '"core/io/uring/ring.h"'),

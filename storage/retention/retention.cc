@@ -56,7 +56,29 @@ Task<Result<Offset>> expired_end(LogState& log, Backlog& backlog) {
   co_return base;
 }
 
-Task<Result<void>> delete_before(LogState& log, Offset first_kept) {
+/// Freeing in steps spares the drive, but must stay well ahead of what the shard appends meanwhile,
+/// or each round would find more to delete than the last.
+class FreeingRace {
+ public:
+  explicit FreeingRace(const Metrics& metrics)
+      : appended_(metrics.appended_bytes), appended_before_(appended_.value()) {}
+
+  void begin_file(uint64_t bytes) { begun_bytes_ += bytes; }
+
+  [[nodiscard]] bool is_being_lost() const {
+    return kLead * (appended_.value() - appended_before_) > begun_bytes_ + kGraceBytes;
+  }
+
+ private:
+  static constexpr uint64_t kLead = 2;
+  static constexpr uint64_t kGraceBytes = 256 * kMiB;
+
+  const Counter& appended_;
+  uint64_t appended_before_;
+  uint64_t begun_bytes_ = 0;
+};
+
+Task<Result<void>> delete_before(LogState& log, Offset first_kept, FreeingRace& race) {
   ShardContext& shard = log.context.shard;
   const std::string& directory = log.spec.directory;
   log.start = std::max(log.start, first_kept);
@@ -64,13 +86,14 @@ Task<Result<void>> delete_before(LogState& log, Offset first_kept) {
   const std::vector<Offset> bases = log.segments.drop_before(first_kept);
   log.epochs.drop_before(first_kept);
   log.point.history.gaps.drop_before(first_kept);
-  const std::function<bool()> hurried = [&log] { return log.is_hurried(); };
+  const std::function<bool()> hurried = [&] { return log.is_hurried() || race.is_being_lost(); };
   for (const Offset base : bases) {
     const std::string path = segment_path(directory, base, kLogSuffix);
     std::optional<DoomedFile> file = co_await DoomedFile::hold(shard, path);
     if (file) {
       MR_CO_TRY(co_await shard.disk.remove_file(path));
       MR_CO_TRY(co_await shard.disk.sync_directory(directory));
+      race.begin_file(file->size());
       co_await file->shred(hurried);
     }
   }
@@ -155,10 +178,11 @@ Task<Result<void>> Retention::carry_out(std::deque<Deletion>& deletions) {
     const Task<Result<void>> save = logs_.save_points();
     MR_CO_TRY(co_await save);
   }
+  FreeingRace race(context_.shard.metrics);
   for (; !deletions.empty(); deletions.pop_front()) {
     LogState& log = deletions.front().claim.log();
     if (!log.failure) {
-      MR_CO_TRY(co_await delete_before(log, deletions.front().first_kept));
+      MR_CO_TRY(co_await delete_before(log, deletions.front().first_kept, race));
     }
   }
   co_return Result<void>{};

@@ -18,6 +18,9 @@ class DoomedFile {
   /// Yields none for a file that is small, or cannot be opened.
   static Task<std::optional<DoomedFile>> hold(ShardContext& shard, std::string path);
 
+  /// What is left of it.
+  [[nodiscard]] uint64_t size() const { return size_; }
+
   /// For after the name has durably gone. Leaves a file alone that anybody is still reading, and
   /// stops once `hurried()`.
   Task<> shred(const std::function<bool()>& hurried);

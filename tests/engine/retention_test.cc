@@ -144,6 +144,28 @@ TEST_F(Expiry, ALargeFileIsFreedInStepsUnlessItIsOnLoan) {
   EXPECT_TRUE(slow->at(0).bytes == expected);
 }
 
+TEST_F(Expiry, TheStepsAreGivenUpOnceAppendsOutrunThem) {
+  start_with({{"segment.bytes", "5500000"}});
+  for (int count = 0; count < 6; ++count) {
+    send({record("k", 1'000'000)});
+  }
+  restart();
+  size_t steps = 0;
+  node->files.before_each([&](const sim::Operation& operation) {
+    if (operation.kind == sim::Operation::Kind::kTruncate) {
+      ++steps;
+      for (ShardContext* shard : node->runtime().shards()) {
+        shard->metrics.appended_bytes.add(100 * kMiB);
+      }
+    }
+  });
+  ASSERT_THAT(delete_records(Offset{5}), IsOk());
+  let_upkeep_run();
+  node->files.before_each({});
+  EXPECT_EQ(steps, 2U) << "of three";
+  EXPECT_THAT(files_of(0, ".log"), SizeIs(1));
+}
+
 using RecordDeletion = UpkeepFixture;
 
 TEST_F(RecordDeletion, MovesTheStartAtOnceAndDurablyEvenIntoABatch) {

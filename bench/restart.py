@@ -14,7 +14,7 @@ import served
 from confluent_kafka.admin import AdminClient
 from served import Broker
 
-ENDLESS = ("--duration", "1d", "--warmup", "0", "--keep-topic")
+ENDLESS = ("--duration", "1d", "--warmup", "0", "--keep-topic", "--max-data", "1TiB")
 # Large batches go straight to their segments, and small ones through the journal.
 LOADS = {
     "direct": ("--scenario", "bulk"),

@@ -43,7 +43,7 @@ def load(
 ) -> Iterator[subprocess.Popen[str]]:
     """Runs `millrace bench`, at most until the block ends."""
     command = [arguments.millrace, "bench", "--brokers", brokers, "--json", "-"]
-    command += ["--generator-cpus", arguments.generator_cpus, *flags]
+    command += ["--generator-cpus", arguments.generator_cpus, "--no-read-back", *flags]
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True) as generator:
         try:

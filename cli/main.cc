@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <system_error>
 
-#include "cli/bench_command.h"
+#include "cli/bench/commands.h"
 #include "cli/client/flags.h"
 #include "cli/exit_status.h"
 #include "cli/inspect_command.h"
@@ -54,7 +54,7 @@ int run(int argument_count, char** arguments) {
   int exit_code = kExitSuccess;
   add_serve_command(app, exit_code);
   add_client_commands(app, exit_code);
-  add_bench_command(app, exit_code);
+  bench::add_commands(app, exit_code);
   add_inspect_command(app, exit_code);
   add_settings_command(app);
 

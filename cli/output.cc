@@ -48,26 +48,6 @@ std::string escaped(std::string_view text, std::string_view quoted) {
   return printable(result);
 }
 
-std::string aligned_rows(const std::vector<TableRow>& rows,
-                         const std::function<bool(size_t column)>& to_the_right) {
-  std::vector<size_t> widths(rows.front().size());
-  for (const TableRow& row : rows) {
-    for (size_t column = 0; column < row.size(); ++column) {
-      widths[column] = std::max(widths[column], row[column].size());
-    }
-  }
-  std::string text;
-  for (const TableRow& row : rows) {
-    for (size_t column = 0; column < row.size(); ++column) {
-      text += to_the_right(column) ? fmt::format("{:>{}}  ", row[column], widths[column])
-                                   : fmt::format("{:<{}}  ", row[column], widths[column]);
-    }
-    text.erase(text.find_last_not_of(' ') + 1);
-    text += '\n';
-  }
-  return text;
-}
-
 void write_result(std::string_view text, bool flush) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() &&
       (!flush || std::fflush(stdout) == 0)) {

@@ -1,13 +1,11 @@
 #pragma once
 
-#include <functional>
 #include <string>
 #include <string_view>
-#include <vector>
+
+#include "core/base/columns.h"
 
 namespace millrace {
-
-using TableRow = std::vector<std::string>;
 
 /// The length of the UTF-8 character that `text` starts with, or 0 if there is none.
 size_t character_bytes(std::string_view text);
@@ -15,10 +13,6 @@ size_t character_bytes(std::string_view text);
 /// Safe for a terminal: control characters and bytes that are not UTF-8 become `\x1b`, and each of
 /// `quoted` gets a backslash.
 std::string escaped(std::string_view text, std::string_view quoted = {});
-
-/// A line for each row. There is at least one, and all have the same length.
-std::string aligned_rows(const std::vector<TableRow>& rows,
-                         const std::function<bool(size_t column)>& to_the_right);
 
 /// Ends the process if stdout fails: quietly if a reader such as `head` has had enough.
 void write_result(std::string_view text, bool flush = true);

@@ -6,7 +6,16 @@ from pathlib import Path
 import pytest
 
 pytest.register_assert_rewrite(
-    "clients", "commands", "embedded", "golang", "matrix", "node", "nodes", "rdkafka", "records"
+    "browser",
+    "clients",
+    "commands",
+    "embedded",
+    "golang",
+    "matrix",
+    "node",
+    "nodes",
+    "rdkafka",
+    "records",
 )
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -4,12 +4,11 @@
 
 #include "bench/embedded/thread_load.h"
 #include "bench/load/cpu_time.h"
-#include "bench/rig/scratch.h"
 
 namespace millrace::bench {
 namespace {
 
-std::vector<millrace_setting> plain_settings(const std::map<std::string, std::string>& settings) {
+std::vector<millrace_setting> plain_settings(const SettingMap& settings) {
   std::vector<millrace_setting> plain;
   plain.reserve(settings.size());
   for (const auto& [name, value] : settings) {
@@ -18,26 +17,23 @@ std::vector<millrace_setting> plain_settings(const std::map<std::string, std::st
   return plain;
 }
 
-class EngineRun final : public TimedRun {
+class EngineStage final : public Timekeeper {
  public:
-  EngineRun(const Workload& workload, const Observers& observers,
-            std::span<millrace_partition* const> partitions, size_t threads)
-      : TimedRun(workload, observers) {
-    threads = std::min(threads, std::max(workload.producers, workload.consumers));
+  EngineStage(const Stage& stage, const Observers& observers,
+              std::span<millrace_partition* const> partitions, size_t threads)
+      : Timekeeper(stage, observers), deck_(stage.workload, stage.keys) {
+    threads = std::min(threads, std::max(stage.workload.producers, stage.workload.consumers));
     for (size_t index = 0; index < threads; ++index) {
-      loads_.emplace_back(workload, partitions, index, threads);
+      loads_.emplace_back(stage, partitions, ThreadLoad::Share{index, threads}, deck_,
+                          add_logbook());
     }
   }
 
   Result<Measurement> measure() {
-    produce();
-    Result<void> outcome;
+    const bool reads_rest = keep_time();
     for (ThreadLoad& load : loads_) {
-      const Result<void> finished = load.finish();
-      outcome = outcome ? finished : outcome;
-      count(load.produced(), load.consumed(), load.overdue(), load.cpu_share());
+      load.finish(reads_rest);
     }
-    MR_TRY(outcome);
     return conclude();
   }
 
@@ -54,8 +50,6 @@ class EngineRun final : public TimedRun {
     enter(ThreadLoad::Phase::kStopping);
     std::ranges::for_each(loads_, &ThreadLoad::await_producers);
   }
-
-  bool has_failed() override { return std::ranges::any_of(loads_, &ThreadLoad::has_failed); }
 
   /// That of all threads but the load's.
   std::optional<Duration> server_cpu_time() override {
@@ -75,61 +69,71 @@ class EngineRun final : public TimedRun {
     }
   }
 
+  Deck deck_;
   std::deque<ThreadLoad> loads_;
 };
 
-class EngineDriver final : public Driver {
- public:
-  EngineDriver(std::unique_ptr<Scratch> scratch, millrace_engine* engine, size_t threads)
-      : scratch_(std::move(scratch)), engine_(engine), threads_(threads) {}
-  ~EngineDriver() override { millrace_engine_free(engine_); }
-
-  Result<void> create_topic(const TopicPlan& plan) override {
-    const std::vector<millrace_setting> settings = plain_settings(plan.settings);
-    const millrace_topic_options options{.partitions = static_cast<int32_t>(plan.partitions),
-                                         .settings = settings.data(),
-                                         .setting_count = settings.size()};
-    return checked(millrace_create_topic(engine_, plan.name.c_str(), &options, nullptr));
+void add_statistic(void* shards, const millrace_statistic* statistic) {
+  if (statistic->peer < 0) {
+    static_cast<ShardCounters*>(shards)[statistic->shard][statistic->name] = statistic->value;
   }
-
-  Result<void> delete_topic(const TopicPlan& plan) override {
-    return checked(millrace_delete_topic(engine_, plan.name.c_str(), nullptr));
-  }
-
-  Result<Measurement> run(const Workload& workload, const TopicPlan& plan,
-                          const Observers& observers) override {
-    std::vector<millrace_partition*> partitions(plan.partitions);
-    Result<void> opened;
-    for (int32_t index = 0; opened && index < std::ssize(partitions); ++index) {
-      opened =
-          checked(millrace_partition_open(engine_, plan.name.c_str(), index, &partitions[index]));
-    }
-    Result<Measurement> measurement =
-        opened ? EngineRun(workload, observers, partitions, threads_).measure() : opened.error();
-    std::ranges::for_each(partitions, millrace_partition_free);
-    return measurement;
-  }
-
- private:
-  const std::unique_ptr<Scratch> scratch_;
-  millrace_engine* const engine_;
-  const size_t threads_;
-};
+}
 
 }  // namespace
 
-Result<std::unique_ptr<Driver>> open_engine_driver(
-    const std::string& parent_directory, const std::map<std::string, std::string>& settings,
-    size_t threads) {
-  auto scratch = Scratch::make(parent_directory);
-  MR_TRY(scratch);
+Result<std::unique_ptr<EngineDriver>> EngineDriver::open(const SettingMap& settings,
+                                                         size_t threads) {
   const std::vector<millrace_setting> plain = plain_settings(settings);
-  const millrace_open_options options{.directory = (*scratch)->path().c_str(),
-                                      .settings = plain.data(),
-                                      .setting_count = plain.size()};
+  const millrace_open_options options{.settings = plain.data(), .setting_count = plain.size()};
   millrace_engine* engine = nullptr;
   MR_TRY(checked(millrace_open(&options, &engine)));
-  return std::make_unique<EngineDriver>(std::move(*scratch), engine, threads);
+  return std::unique_ptr<EngineDriver>(new EngineDriver(engine, threads));
+}
+
+EngineDriver::~EngineDriver() {
+  close_partitions();
+  millrace_engine_free(engine_);
+}
+
+Result<void> EngineDriver::create_topic(const TopicPlan& plan) {
+  const std::vector<millrace_setting> settings = plain_settings(plan.settings);
+  const millrace_topic_options options{.partitions = static_cast<int32_t>(plan.partitions),
+                                       .settings = settings.data(),
+                                       .setting_count = settings.size()};
+  return checked(millrace_create_topic(engine_, plan.name.c_str(), &options, nullptr));
+}
+
+Result<Topic> EngineDriver::await_topic(const TopicPlan& plan) {
+  Topic topic{.name = plan.name,
+              .leaders = std::vector<Leader>(1),
+              .first_offsets = std::vector<Offset>(plan.partitions)};
+  partitions_.resize(plan.partitions);
+  for (int32_t index = 0; index < std::ssize(partitions_); ++index) {
+    MR_TRY(
+        checked(millrace_partition_open(engine_, plan.name.c_str(), index, &partitions_[index])));
+    topic.leaders.front().partitions.push_back({index});
+  }
+  return topic;
+}
+
+Result<void> EngineDriver::delete_topic(const TopicPlan& plan) {
+  close_partitions();
+  return checked(millrace_delete_topic(engine_, plan.name.c_str(), nullptr));
+}
+
+void EngineDriver::close_partitions() {
+  std::ranges::for_each(partitions_, millrace_partition_free);
+  partitions_.clear();
+}
+
+Result<Measurement> EngineDriver::run(const Stage& stage, const Observers& observers) {
+  return EngineStage(stage, observers, partitions_, threads_).measure();
+}
+
+std::vector<ShardCounters> EngineDriver::counters() const {
+  std::vector<ShardCounters> shards(millrace_shard_count(engine_));
+  millrace_list_statistics(engine_, add_statistic, shards.data());
+  return shards;
 }
 
 }  // namespace millrace::bench

@@ -3,10 +3,7 @@
 #include <poll.h>
 #include <sys/prctl.h>
 
-#include "bench/load/cpu_time.h"
 #include "bench/load/driver.h"
-#include "bench/load/producer.h"
-#include "bench/load/sample_batch.h"
 
 namespace millrace::bench {
 namespace {
@@ -25,41 +22,37 @@ Result<void> checked(const millrace_result& result) {
   return Error{is_misuse ? ErrorCode::kInvalidArgument : ErrorCode::kIo, result.message};
 }
 
-ThreadLoad::ThreadLoad(const Workload& workload, std::span<millrace_partition* const> partitions,
-                       size_t index, size_t count)
-    : workload_(workload),
-      partitions_(partitions),
-      records_per_batch_(workload.records_per_batch()) {
-  std::mt19937_64 random(index);
-  const auto time_of_day = std::chrono::system_clock::now().time_since_epoch();
-  const Timestamp timestamp{std::chrono::ceil<std::chrono::milliseconds>(time_of_day).count()};
-  const size_t window = workload.is_paced() ? Producer::kPacedWindow : Producer::kClosedLoopWindow;
-  for (size_t number = index; number < workload.producers; number += count) {
-    Writer& writer = writers_.emplace_back();
-    writer.pace = pace_of(workload, number, partitions.size());
-    writer.batch = random_batch(workload, timestamp, random);
-    writer.next_partition = writer.pace.first_partition;
-    while (writer.idle.size() < window) {
-      rounds_.push_back({*this, writer});
-      writer.idle.push_back(&rounds_.back());
-    }
+ThreadLoad::ThreadLoad(const Stage& stage, std::span<millrace_partition* const> partitions,
+                       Share share, const Deck& deck, Logbook& logbook)
+    : stage_(stage), partitions_(partitions), logbook_(logbook), maker_(deck) {
+  const Workload& workload = stage.workload;
+  const std::vector<PartitionIndex>& all = stage.topic.leaders.front().partitions;
+  for (size_t number = share.index; number < workload.producers; number += share.count) {
+    writers_.push_back({.seat = {.producer = number, .partitions = all}});
   }
-  for (size_t number = 0; workload.consumers > 0 && number < partitions.size(); ++number) {
-    if (number % workload.consumers % count == index) {
-      readers_.push_back({*this, partitions[number]});
+  for (const PartitionIndex partition : all) {
+    if (workload.consumers > 0 &&
+        partition.value % workload.consumers % share.count == share.index) {
+      readers_.push_back({*this, logbook.reading_of(partition)});
     }
   }
 }
 
 void ThreadLoad::start(Instant time) {
-  start_ = time;
+  for (Writer& writer : writers_) {
+    writer.feed = stage_.feed(writer.seat, time);
+    while (writer.idle.size() < writer.feed->window()) {
+      rounds_.push_back({*this, writer});
+      writer.idle.push_back(&rounds_.back());
+    }
+  }
+  logbook_.begin_work();
   thread_ = std::jthread([this] { run(); });
 }
 
-Result<void> ThreadLoad::finish() {
-  enter(Phase::kFinishing);
+void ThreadLoad::finish(bool reads_rest) {
+  enter(reads_rest ? Phase::kReadingRest : Phase::kFinishing);
   thread_.join();
-  return outcome_;
 }
 
 Duration ThreadLoad::cpu_time() {
@@ -73,16 +66,22 @@ Duration ThreadLoad::cpu_time() {
 
 void ThreadLoad::run() {
   ::prctl(PR_SET_TIMERSLACK, 1);
-  if (note(millrace_queue_new(kQueueCapacity + readers_.size(), &queue_))) {
+  logbook_.begin_measuring(now());
+  if (note(checked(millrace_queue_new(kQueueCapacity + readers_.size(), &queue_)))) {
     for (Reader& reader : readers_) {
       read(reader);
     }
   }
-  while (seen_phase_ != Phase::kFinishing || open_reads_ > 0) {
+  bool has_work_left = true;
+  while (seen_phase_ <= Phase::kStopping || open_reads_ > 0) {
     const Instant time = now();
     Instant next = time + kPhaseCheckInterval;
     for (Writer& writer : writers_) {
       next = std::min(next, pump(writer, time));
+    }
+    if ((stage_.quotas.empty() ? open_reads_ : open_rounds_) == 0 &&
+        std::exchange(has_work_left, false)) {
+      logbook_.finish_work();
     }
     if (seen_phase_ == Phase::kStopping && open_rounds_ == 0 && !is_drained_.exchange(true)) {
       is_drained_.notify_all();
@@ -100,18 +99,15 @@ void ThreadLoad::follow_phase() {
     return;
   }
   if (phase == Phase::kMeasured) {
-    produced_.end_warmup();
-    consumed_.end_warmup();
+    logbook_.end_warmup(now());
   } else if (phase == Phase::kStopping) {
-    cpu_share_ = seconds(thread_cpu_time()) / seconds(now() - start_);
+    logbook_.end_measuring(now());
     for (const Writer& writer : writers_) {
-      if (workload_.is_paced()) {
-        overdue_ = std::max(overdue_, now() - start_ - writer.pace.due(writer.started));
-      }
+      logbook_.note_stop(writer.feed->due(), now());
     }
   } else {
     for (const Reader& reader : readers_) {
-      note(millrace_interrupt(reader.partition, 0));
+      note(checked(millrace_interrupt(partitions_[reader.reading.partition.value], 0)));
     }
   }
 }
@@ -124,95 +120,111 @@ void ThreadLoad::sleep_until(Instant time) const {
 
 Instant ThreadLoad::pump(Writer& writer, Instant time) {
   const millrace_append_options options{
-      .acks = workload_.acks == Acks::kAll ? MILLRACE_ACKS_ALL : MILLRACE_ACKS_LEADER};
+      .acks = stage_.workload.acks == Acks::kAll ? MILLRACE_ACKS_ALL : MILLRACE_ACKS_LEADER};
   while (true) {
     if (writer.unsent == 0) {
-      if (writer.idle.empty() || seen_phase_ >= Phase::kStopping || !outcome_) {
+      if (writer.idle.empty() || seen_phase_ >= Phase::kStopping || !logbook_.outcome()) {
         return kNever;
       }
-      const Instant due = workload_.is_paced() ? start_ + writer.pace.due(writer.started) : time;
-      if (due > time) {
+      if (const Instant due = writer.feed->due(); due > time) {
         return due;
       }
-      writer.current = writer.idle.back();
-      writer.idle.pop_back();
-      writer.current->due = due;
-      writer.current->unanswered = writer.unsent = writer.pace.batches_per_request;
-      ++writer.started;
-      ++open_rounds_;
-      if (workload_.measures_end_to_end()) {
-        stamp_sent_at(writer.batch, due);
-      }
+      begin_round(writer, time);
     }
-    const millrace_then then{.callback = on_appended, .context = writer.current, .queue = queue_};
+    Append& append = writer.current->appends[writer.unsent - 1];
+    scratch_.clear();
+    maker_.make(*append.lot, scratch_);
+    const millrace_then then{.callback = on_appended, .context = &append, .queue = queue_};
     const millrace_result accepted =
-        millrace_append_batch(partitions_[writer.next_partition],
-                              {writer.batch.data(), writer.batch.size()}, &options, &then);
+        millrace_append_batch(partitions_[append.lot->partition.value],
+                              {scratch_.data(), scratch_.size()}, &options, &then);
     if (accepted.code == MILLRACE_OVERLOADED) {
       return now() + kOverloadPause;
     }
-    if (accepted.code != MILLRACE_OK) {
-      on_appended(writer.current, &accepted);
-    }
     --writer.unsent;
-    writer.next_partition = (writer.next_partition + 1) % partitions_.size();
+    if (accepted.code != MILLRACE_OK) {
+      on_appended(&append, &accepted);
+    }
   }
 }
 
-void ThreadLoad::on_appended(void* round, const millrace_result* result) {
-  Round& answered = *static_cast<Round*>(round);
-  ThreadLoad& load = answered.load;
-  load.note(*result);
-  if (--answered.unanswered == 0) {
-    load.produced_.add_timed(answered.writer.pace.batches_per_request * load.records_per_batch_,
-                             answered.due, now());
-    answered.writer.idle.push_back(&answered);
+void ThreadLoad::begin_round(Writer& writer, Instant time) {
+  Round& round = *(writer.current = writer.idle.back());
+  writer.idle.pop_back();
+  writer.feed->take(time, round.lots);
+  round.appends.clear();
+  for (Lot& lot : round.lots) {
+    round.appends.push_back({&round, &lot});
+  }
+  round.unanswered = writer.unsent = round.lots.size();
+  ++open_rounds_;
+}
+
+void ThreadLoad::on_appended(void* append, const millrace_result* result) {
+  const Append& answered = *static_cast<Append*>(append);
+  Round& round = *answered.round;
+  ThreadLoad& load = round.load;
+  if (load.note(checked(*result))) {
+    load.logbook_.note_stored(*answered.lot, {result->offset}, {result->start});
+  }
+  if (--round.unanswered == 0) {
+    load.logbook_.note_answer(round.lots, now());
+    round.writer.idle.push_back(&round);
     --load.open_rounds_;
   }
 }
 
 void ThreadLoad::read(Reader& reader) {
-  reader.waits = seen_phase_ != Phase::kFinishing;
-  const millrace_range rest{.from = reader.next, .wait_ms = reader.waits ? MILLRACE_FOREVER : 0};
+  if (reader.reading.is_done() || seen_phase_ == Phase::kFinishing) {
+    return;
+  }
+  reader.waits = seen_phase_ != Phase::kReadingRest && stage_.is_timed();
+  const millrace_range rest{.from = reader.reading.next.value,
+                            .wait_ms = reader.waits ? MILLRACE_FOREVER : 0};
   const millrace_then then{.callback = on_read, .context = &reader, .queue = queue_};
-  open_reads_ += note(millrace_read(reader.partition, &rest, &then)) ? 1 : 0;
+  if (note(checked(millrace_read(partitions_[reader.reading.partition.value], &rest, &then)))) {
+    ++open_reads_;
+  }
 }
 
 void ThreadLoad::on_read(void* reader, const millrace_result* result) {
   Reader& served = *static_cast<Reader*>(reader);
   ThreadLoad& load = served.load;
   --load.open_reads_;
-  load.note(millrace_each_record(result->loan, on_record, &load));
-  millrace_release(result->loan);
-  if (result->code == MILLRACE_OVERLOADED) {
+  if (result->loan != nullptr) {
+    load.count_loan(result->loan, served.reading);
+    millrace_release(result->loan);
+  }
+  if (result->code == MILLRACE_OUT_OF_RANGE && result->start > served.reading.next.value) {
+    load.logbook_.note_deleted(served.reading, {result->start});
     load.read(served);
-  } else if (load.note(*result) && (served.waits || result->next < result->end)) {
-    served.next = result->next;
+  } else if (result->code == MILLRACE_OVERLOADED ||
+             (load.note(checked(*result)) && load.logbook_.outcome() &&
+              (served.waits || result->next < result->end))) {
     load.read(served);
   }
 }
 
-bool ThreadLoad::on_record(void* load, const millrace_record* record) {
-  ThreadLoad& self = *static_cast<ThreadLoad*>(load);
-  if ((record->offset + 1) % self.records_per_batch_ != 0) {
-    return true;
+void ThreadLoad::count_loan(const millrace_loan* loan, Reading& reading) {
+  const auto bytes_of = [](millrace_bytes chunk) {
+    return Bytes(static_cast<const std::byte*>(chunk.data), chunk.size);
+  };
+  size_t count = 0;
+  const millrace_bytes* const chunks = millrace_loan_chunks(loan, &count);
+  scratch_.clear();
+  for (size_t index = 0; count > 1 && index < count; ++index) {
+    const Bytes chunk = bytes_of(chunks[index]);
+    scratch_.insert(scratch_.end(), chunk.begin(), chunk.end());
   }
-  if (self.workload_.measures_end_to_end()) {
-    const Bytes value(static_cast<const std::byte*>(record->value.data), record->value.size);
-    self.consumed_.add_timed(self.records_per_batch_, sent_at_of_value(value), now());
-  } else {
-    self.consumed_.add(self.records_per_batch_, now());
-  }
-  return true;
+  note(logbook_.note_batches(count == 1 ? bytes_of(*chunks) : scratch_, reading, now()));
 }
 
-/// Yields whether the call has succeeded.
-bool ThreadLoad::note(const millrace_result& result) {
-  if (result.code != MILLRACE_OK && outcome_) {
-    outcome_ = checked(result);
-    has_failed_ = true;
+/// Yields whether it is a success.
+bool ThreadLoad::note(const Result<void>& outcome) {
+  if (!outcome) {
+    logbook_.note_failure(outcome.error());
   }
-  return result.code == MILLRACE_OK;
+  return outcome.has_value();
 }
 
 }  // namespace millrace::bench

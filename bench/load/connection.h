@@ -22,6 +22,8 @@ inline constexpr int16_t kVersion<protocol::ProduceRequest> = 8;
 template <>
 inline constexpr int16_t kVersion<protocol::FetchRequest> = 11;
 template <>
+inline constexpr int16_t kVersion<protocol::ListOffsetsRequest> = 5;
+template <>
 inline constexpr int16_t kVersion<protocol::MetadataRequest> = 7;
 template <>
 inline constexpr int16_t kVersion<protocol::CreateTopicsRequest> = 4;

@@ -2,90 +2,118 @@
 
 #include <algorithm>
 
-#include "bench/load/sample_batch.h"
-
 namespace millrace::bench {
 namespace {
 
 constexpr int32_t kWaitMaxMs = 100;
 constexpr int32_t kFetchBytesMax = 50 * kMiB;
+constexpr int64_t kEarliestTimestamp = -2;
+
+Error refused_read(int32_t partition, protocol::KafkaError error) {
+  return make_error(ErrorCode::kIo,
+                    "the broker refused a fetch from partition {} with {}: see its log", partition,
+                    protocol::error_name(error));
+}
 
 }  // namespace
 
-Consumer::Consumer(const Clock& clock, std::unique_ptr<Connection> connection,
-                   const Workload& workload, const Topic& topic,
-                   std::span<const PartitionIndex> partitions, Tally& tally)
-    : clock_(clock), connection_(std::move(connection)), workload_(workload), tally_(tally) {
+Consumer::Consumer(const Clock& clock, std::unique_ptr<Connection> connection, const Stage& stage,
+                   std::span<const PartitionIndex> partitions, Logbook& logbook)
+    : clock_(clock), connection_(std::move(connection)), stage_(stage), logbook_(logbook) {
   request_.max_wait_ms = kWaitMaxMs;
   request_.min_bytes = 1;
   request_.max_bytes = kFetchBytesMax;
-  auto& wanted = request_.topics.add();
-  wanted.name = topic.name;
-  const size_t batch_bytes = workload.records_per_batch() * workload.record_bytes;
+  request_.topics.add().name = stage.topic.name;
   for (const PartitionIndex partition : partitions) {
-    Position& position = wanted.partitions.add();
-    position.index = partition.value;
-    position.offset = topic.first_offsets[partition.value].value;
-    position.max_bytes = static_cast<int32_t>(std::max(kMiB, 2 * batch_bytes));
+    readings_.push_back(logbook.reading_of(partition));
   }
 }
 
 Task<Result<void>> Consumer::run() {
-  while (true) {
+  while (!stopping_ && prepare_request()) {
     // Only a fetch that is sent after the producers have finished can show the final end.
-    const bool may_be_last = stopping_;
+    const bool may_be_last = finishing_ || stage_.workload.producers == 0;
     MR_CO_TRY(co_await connection_->call(request_, reply_));
     const auto at_end = count_reply(clock_.now());
     MR_CO_TRY(at_end);
-    if (may_be_last && *at_end) {
-      co_return Result<void>{};
+    if (!out_of_range_.empty()) {
+      MR_CO_TRY(co_await skip_deleted());
+    } else if (may_be_last && *at_end) {
+      break;
     }
   }
+  co_return Result<void>{};
+}
+
+// A reply that reaches its size limit leaves out the last partitions, so they take turns at that.
+bool Consumer::prepare_request() {
+  const size_t batch_bytes = stage_.workload.batch_wire_bytes_max();
+  auto& wanted = request_.topics[0].partitions;
+  wanted.clear();
+  for (size_t count = 0; count < readings_.size(); ++count) {
+    const Reading& reading = readings_[(first_to_ask_ + count) % readings_.size()];
+    if (!reading.is_done()) {
+      auto& position = wanted.add();
+      position.index = reading.partition.value;
+      position.offset = reading.next.value;
+      position.max_bytes = static_cast<int32_t>(std::max(kMiB, 2 * batch_bytes));
+    }
+  }
+  first_to_ask_ += kFetchBytesMax / kMiB;
+  return wanted.size() > 0;
 }
 
 Result<bool> Consumer::count_reply(Instant now) {
-  auto& positions = request_.topics[0].partitions;
-  if (reply_.topics.size() != 1 || reply_.topics[0].partitions.size() != positions.size()) {
+  if (reply_.topics.size() != 1 ||
+      reply_.topics[0].partitions.size() != request_.topics[0].partitions.size()) {
     return connection_->malformed("it does not answer for each partition that was fetched");
   }
   bool at_end = true;
   for (const auto& partition : reply_.topics[0].partitions) {
-    if (partition.error != protocol::KafkaError::kNone) {
-      return make_error(ErrorCode::kIo,
-                        "the broker refused a fetch from partition {} with {}: see its log",
-                        partition.index, protocol::error_name(partition.error));
+    const Result<Reading*> reading = reading_of(partition.index);
+    MR_TRY(reading);
+    if (partition.error == protocol::KafkaError::kOffsetOutOfRange) {
+      out_of_range_.push_back(partition.index);
+    } else if (partition.error != protocol::KafkaError::kNone) {
+      return refused_read(partition.index, partition.error);
     }
-    Position* position = std::ranges::lower_bound(positions, partition.index, {}, &Position::index);
-    if (position == positions.end() || position->index != partition.index) {
-      return connection_->malformed("it names a partition that was not fetched");
-    }
-    MR_TRY(count_batches(partition.records.bytes, *position, now));
-    at_end = at_end && position->offset >= partition.high_watermark;
+    MR_TRY(logbook_.note_batches(partition.records.bytes, **reading, now));
+    at_end = at_end && (*reading)->next.value >= partition.high_watermark;
   }
   return at_end;
 }
 
-Result<void> Consumer::count_batches(Bytes batches, Position& position, Instant now) {
-  // The last batch may be cut short by the size limit.
-  while (batches.size() >= kBatchHeaderBytes && BatchHeader(batches).size() <= batches.size()) {
-    const BatchHeader header(batches);
-    const size_t records = workload_.records_per_batch();
-    if (header.size() < kBatchHeaderBytes || header.base_offset().value != position.offset ||
-        static_cast<size_t>(header.record_count()) != records) {
-      return make_error(ErrorCode::kCorrupt,
-                        "offset {} of partition {} does not hold the batch that was sent: check "
-                        "that nothing else writes to the topic or compacts it",
-                        position.offset, position.index);
-    }
-    if (workload_.measures_end_to_end() && header.codec() == Codec::kNone) {
-      tally_.add_timed(records, sent_at(batches.first(header.size())), now);
-    } else {
-      tally_.add(records, now);
-    }
-    position.offset += header.record_count();
-    batches = batches.subspan(header.size());
+Result<Reading*> Consumer::reading_of(int32_t partition) {
+  const auto found =
+      std::ranges::lower_bound(readings_, PartitionIndex{partition}, {}, &Reading::partition);
+  if (found == readings_.end() || found->partition.value != partition) {
+    return connection_->malformed("it names a partition that was not fetched");
   }
-  return {};
+  return &*found;
+}
+
+Task<Result<void>> Consumer::skip_deleted() {
+  protocol::ListOffsetsRequest request;
+  auto& topic = request.topics.add();
+  topic.name = stage_.topic.name;
+  for (const int32_t partition : std::exchange(out_of_range_, {})) {
+    auto& wanted = topic.partitions.add();
+    wanted.index = partition;
+    wanted.timestamp = kEarliestTimestamp;
+  }
+  protocol::ListOffsetsResponse reply;
+  MR_CO_TRY(co_await connection_->call(request, reply));
+  for (const auto& answered : reply.topics) {
+    for (const auto& start : answered.partitions) {
+      const Result<Reading*> reading = reading_of(start.index);
+      MR_CO_TRY(reading);
+      if (start.offset <= (*reading)->next.value) {
+        co_return refused_read(start.index, protocol::KafkaError::kOffsetOutOfRange);
+      }
+      logbook_.note_deleted(**reading, {start.offset});
+    }
+  }
+  co_return Result<void>{};
 }
 
 }  // namespace millrace::bench

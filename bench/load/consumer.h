@@ -2,41 +2,48 @@
 
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "bench/load/connection.h"
-#include "bench/load/tally.h"
-#include "bench/load/topic.h"
-#include "bench/load/workload.h"
+#include "bench/load/logbook.h"
 
 namespace millrace::bench {
 
-/// Follows the tail of some of one leader's partitions, with one fetch in flight.
+/// Reads some of one leader's partitions, with one fetch in flight. Where retention has overtaken
+/// it, it goes on from the log's start.
 class Consumer {
  public:
   /// `partitions` is sorted. The references must outlive it.
-  Consumer(const Clock& clock, std::unique_ptr<Connection> connection, const Workload& workload,
-           const Topic& topic, std::span<const PartitionIndex> partitions, Tally& tally);
+  Consumer(const Clock& clock, std::unique_ptr<Connection> connection, const Stage& stage,
+           std::span<const PartitionIndex> partitions, Logbook& logbook);
 
-  /// Finishes once it has read all that was written before stop(). A refused fetch is a failure.
+  /// Finishes once it has read all that the stage asks for, or all that was written before
+  /// finish(), or the log ends too soon. A refused fetch is a failure.
   Task<Result<void>> run();
 
+  void finish() { finishing_ = true; }
+  /// Stops after the fetch in flight.
   void stop() { stopping_ = true; }
-  /// Stops without reading the rest.
   void abort() { connection_->shutdown(); }
 
  private:
-  using Position = protocol::FetchRequest::Topic::Partition;
-
-  /// Yields whether every partition has been read to its end.
+  /// Yields false if nothing is left to fetch.
+  bool prepare_request();
+  /// Yields whether every partition has been read to the end of its log.
   Result<bool> count_reply(Instant now);
-  Result<void> count_batches(Bytes batches, Position& position, Instant now);
+  Result<Reading*> reading_of(int32_t partition);
+  Task<Result<void>> skip_deleted();
 
   const Clock& clock_;
   std::unique_ptr<Connection> connection_;
-  const Workload& workload_;
-  Tally& tally_;
+  const Stage& stage_;
+  Logbook& logbook_;
+  std::vector<Reading> readings_;
+  size_t first_to_ask_ = 0;
   protocol::FetchRequest request_;
   protocol::FetchResponse reply_;
+  std::vector<int32_t> out_of_range_;
+  bool finishing_ = false;
   bool stopping_ = false;
 };
 

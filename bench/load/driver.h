@@ -2,18 +2,26 @@
 
 #include <sys/types.h>
 
+#include <deque>
 #include <functional>
 #include <vector>
 
+#include "bench/load/logbook.h"
 #include "bench/load/measurement.h"
 #include "bench/load/topic.h"
-#include "bench/load/workload.h"
 
 namespace millrace::bench {
 
+/// They are called on the thread that keeps the time.
 struct Observers {
   std::vector<pid_t> server_processes;  ///< Their CPU time is measured. May be empty.
-  std::function<bool()> disk_filling;   ///< Asked many times a second; true ends the run.
+  std::function<bool()> disk_filling;   ///< Asked many times a second; true ends the stage.
+  std::function<void(Duration elapsed, const Pulse& pulse)> on_pulse;
+  /// Called whenever the measured time begins, or begins again, and then when it has ended.
+  std::function<void()> on_measuring;
+  std::function<void()> on_measured;
+  /// Whether the files of a segment are gone, as far as that can be told, and not just its records.
+  std::function<bool()> has_freed_segment;
 };
 
 /// Puts load on brokers, or on an engine. Its calls block.
@@ -22,45 +30,60 @@ class Driver {
   virtual ~Driver() = default;
 
   virtual Result<void> create_topic(const TopicPlan& plan) = 0;
+  virtual Result<Topic> await_topic(const TopicPlan& plan) = 0;
   virtual Result<void> delete_topic(const TopicPlan& plan) = 0;
 
-  /// Runs `workload` on a topic that create_topic() has just made. Ends early if interrupted().
-  virtual Result<Measurement> run(const Workload& workload, const TopicPlan& plan,
-                                  const Observers& observers) = 0;
+  /// Ends early if interrupted().
+  virtual Result<Measurement> run(const Stage& stage, const Observers& observers) = 0;
 };
 
-/// Keeps the time of one run, on a thread that makes none of the load.
-class TimedRun {
+/// Keeps the time of one stage, on a thread that makes none of the load.
+class Timekeeper {
  public:
-  virtual ~TimedRun() = default;
+  /// A stage that waits for a deletion goes on for up to this many times its duration, or this
+  /// long.
+  static constexpr int kDeletionPatience = 10;
+  static constexpr Duration kDeletionPatienceMin = std::chrono::seconds(60);
+  static constexpr size_t kMomentsMax = 1000;
+
+  virtual ~Timekeeper() = default;
 
  protected:
-  TimedRun(const Workload& workload, const Observers& observers)
-      : workload_(workload), observers_(observers) {}
+  Timekeeper(const Stage& stage, const Observers& observers)
+      : stage_(stage), observers_(observers) {}
 
-  /// Takes the producers through the warm-up and the measured time.
-  void produce();
+  /// For one more thread of the load.
+  Logbook& add_logbook() { return logbooks_.emplace_back(stage_); }
 
-  /// Adds what one thread of the load has seen.
-  void count(const Tally& produced, const Tally& consumed, Duration overdue, double cpu_share);
-  [[nodiscard]] Measurement conclude();
+  /// Takes the load through the warm-up and the measured time. Yields whether the consumers should
+  /// go on to the end of the log.
+  bool keep_time();
+
+  /// Once the load has finished.
+  Result<Measurement> conclude();
 
  private:
   virtual void start(Instant time) = 0;
   virtual void end_warmup() = 0;
   /// Returns after the last acknowledgement.
   virtual void stop_producers() = 0;
-  [[nodiscard]] virtual bool has_failed() = 0;
   /// So far. None if it is not known.
   [[nodiscard]] virtual std::optional<Duration> server_cpu_time() = 0;
 
-  /// Yields false if the run must end before `deadline`.
+  /// Yields false if the stage must end before `deadline`.
   bool watch_until(Instant deadline);
+  void await_deletion();
+  void take_pulse();
 
-  const Workload& workload_;
+  const Stage& stage_;
   const Observers& observers_;
+  std::deque<Logbook> logbooks_;
+  Instant started_{};
   Instant measured_from_{};
   Instant stopped_at_{};
+  Pulse pulse_;
+  uint64_t slowest_ack_us_ = 0;  ///< Since the last moment of the timeline.
+  Duration moment_interval_ = std::chrono::milliseconds(100);
   Measurement measurement_;
 };
 

@@ -14,35 +14,31 @@ T block_on_shard(Runtime& runtime, size_t shard, Task<T> task) {
   return runtime.block_on(runtime.shards().front()->mailbox.run_on(target, std::move(task)));
 }
 
-/// Takes every shard's load through the steps of one run.
-class Run final : public TimedRun {
+/// Takes every shard's load through the steps of one stage.
+class SocketStage final : public Timekeeper {
  public:
-  Run(Runtime& runtime, std::span<const std::unique_ptr<Dialer>> dialers, const Workload& workload,
-      const Topic& topic, const Observers& observers)
-      : TimedRun(workload, observers), runtime_(runtime), servers_(observers.server_processes) {
+  SocketStage(Runtime& runtime, std::span<const std::unique_ptr<Dialer>> dialers,
+              const Stage& stage, const Observers& observers)
+      : Timekeeper(stage, observers),
+        runtime_(runtime),
+        servers_(observers.server_processes),
+        deck_(stage.workload, stage.keys) {
     for (const auto& dialer : dialers) {
-      loads_.push_back(std::make_unique<ShardLoad>(*dialer, dialers.size(), workload, topic));
+      loads_.push_back(
+          std::make_unique<ShardLoad>(*dialer, dialers.size(), stage, deck_, add_logbook()));
     }
   }
 
   Result<Measurement> measure() {
-    const Result<void> connected = try_on_each(&ShardLoad::connect);
-    if (connected) {
-      produce();
-    }
-    on_each(&ShardLoad::finish);
+    const Result<void> connected = connect();
+    on_each(&ShardLoad::finish, connected && keep_time());
     MR_TRY(connected);
-    MR_TRY(try_on_each(&ShardLoad::status));
-    for (const auto& load : loads_) {
-      count(load->produced(), load->consumed(), load->overdue(), load->cpu_share());
-    }
     return conclude();
   }
 
  private:
   void start(Instant time) override { on_each(&ShardLoad::start, time); }
   void end_warmup() override { on_each(&ShardLoad::end_warmup); }
-  bool has_failed() override { return !try_on_each(&ShardLoad::status); }
 
   void stop_producers() override {
     on_each(&ShardLoad::stop_producers);
@@ -61,16 +57,16 @@ class Run final : public TimedRun {
     }
   }
 
-  template <class Step>
-  Result<void> try_on_each(Step step) {
+  Result<void> connect() {
     for (size_t shard = 0; shard < loads_.size(); ++shard) {
-      MR_TRY(block_on_shard(runtime_, shard, std::invoke(step, *loads_[shard])));
+      MR_TRY(block_on_shard(runtime_, shard, loads_[shard]->connect()));
     }
     return {};
   }
 
   Runtime& runtime_;
   std::span<const pid_t> servers_;
+  Deck deck_;
   std::vector<std::unique_ptr<ShardLoad>> loads_;
 };
 
@@ -101,11 +97,12 @@ Result<void> Generator::delete_topic(const TopicPlan& plan) {
   return runtime_.block_on(bench::delete_topic(*dialers_.front(), plan));
 }
 
-Result<Measurement> Generator::run(const Workload& workload, const TopicPlan& plan,
-                                   const Observers& observers) {
-  const Result<Topic> topic = runtime_.block_on(await_writable(*dialers_.front(), plan));
-  MR_TRY(topic);
-  return Run(runtime_, dialers_, workload, *topic, observers).measure();
+Result<Topic> Generator::await_topic(const TopicPlan& plan) {
+  return runtime_.block_on(await_writable(*dialers_.front(), plan));
+}
+
+Result<Measurement> Generator::run(const Stage& stage, const Observers& observers) {
+  return SocketStage(runtime_, dialers_, stage, observers).measure();
 }
 
 }  // namespace millrace::bench

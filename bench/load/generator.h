@@ -22,8 +22,8 @@ class Generator final : public Driver {
   Result<void> await_cluster(const std::vector<Endpoint>& nodes);
   Result<void> create_topic(const TopicPlan& plan) override;
   Result<void> delete_topic(const TopicPlan& plan) override;
-  Result<Measurement> run(const Workload& workload, const TopicPlan& plan,
-                          const Observers& observers) override;
+  Result<Topic> await_topic(const TopicPlan& plan) override;
+  Result<Measurement> run(const Stage& stage, const Observers& observers) override;
 
  private:
   Runtime& runtime_;

@@ -60,4 +60,14 @@ uint64_t Histogram::quantile(double fraction) const {
   return max_;
 }
 
+std::vector<Histogram::Bucket> Histogram::buckets() const {
+  std::vector<Bucket> filled;
+  for (size_t bucket = 0; bucket < buckets_.size(); ++bucket) {
+    if (buckets_[bucket] > 0) {
+      filled.push_back({std::min(last_value_of(bucket), max_), buckets_[bucket]});
+    }
+  }
+  return filled;
+}
+
 }  // namespace millrace::bench

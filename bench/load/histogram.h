@@ -25,6 +25,13 @@ class Histogram {
   /// but never beyond max(). 0 if nothing was recorded.
   [[nodiscard]] uint64_t quantile(double fraction) const;
 
+  struct Bucket {
+    uint64_t value = 0;  ///< Its highest, but never beyond max().
+    uint64_t count = 0;
+  };
+  /// Those that are not empty, in rising order. Recording them gives the same histogram.
+  [[nodiscard]] std::vector<Bucket> buckets() const;
+
  private:
   std::vector<uint64_t> buckets_;
   uint64_t count_ = 0;

@@ -1,10 +1,6 @@
 #include "bench/load/produce_frame.h"
 
-#include <algorithm>
-#include <random>
-
 #include "bench/load/connection.h"
-#include "bench/load/sample_batch.h"
 
 namespace millrace::bench {
 namespace {
@@ -16,50 +12,38 @@ static_assert(!ProduceRequest::kApi.flexible(kVersion<ProduceRequest>),
 
 /// After the frame's length, the request's key and its version.
 constexpr size_t kCorrelationIdPosition = 8;
-/// The partition's index and the batch's length come before each batch.
-constexpr size_t kPartitionBeforeBatch = 8;
+
 }  // namespace
 
-ProduceFrame::ProduceFrame(const Workload& workload, const Options& options) {
+// With no partitions, the request ends with their count.
+ProduceFrame::ProduceFrame(std::string_view topic, Acks acks, int32_t timeout_ms) {
   ProduceRequest request;
-  request.acks = static_cast<int16_t>(workload.acks);
-  request.timeout_ms = options.timeout_ms;
-  auto& topic = request.topics.add();
-  topic.name = options.topic;
-
-  std::mt19937_64 random(options.seed);
-  std::vector<std::vector<std::byte>> batches(options.batch_count);
-  for (auto& batch : batches) {
-    batch = random_batch(workload, options.timestamp, random);
-    topic.partitions.add().records.external_bytes = batch.size();
-  }
+  request.acks = static_cast<int16_t>(acks);
+  request.timeout_ms = timeout_ms;
+  request.topics.add().name = topic;
   protocol::Writer writer;
   protocol::write_request(writer, kVersion<ProduceRequest>, 0, kClientId, request);
+  bytes_.assign(writer.bytes().begin(), writer.bytes().end());
+  start_bytes_ = bytes_.size();
+}
 
-  const Bytes fields = writer.bytes();
-  auto copied = fields.begin();
-  for (size_t batch = 0; batch < batches.size(); ++batch) {
-    const auto gap = fields.begin() + static_cast<ptrdiff_t>(writer.gaps()[batch].position);
-    bytes_.insert(bytes_.end(), std::exchange(copied, gap), gap);
-    batch_starts_.push_back(bytes_.size());
-    bytes_.insert(bytes_.end(), batches[batch].begin(), batches[batch].end());
+Bytes ProduceFrame::encode(int32_t correlation_id, std::span<Lot> lots, BatchMaker& maker) {
+  constexpr size_t kField = sizeof(int32_t);
+  const auto put = [&](size_t position, auto value) {
+    store_big_endian(&bytes_[position], static_cast<int32_t>(value));
+  };
+  bytes_.resize(start_bytes_);
+  for (Lot& lot : lots) {
+    const size_t batch_start = bytes_.size() + (2 * kField);
+    bytes_.resize(batch_start);
+    maker.make(lot, bytes_);
+    put(batch_start - (2 * kField), lot.partition.value);
+    put(batch_start - kField, bytes_.size() - batch_start);
   }
-  MR_ASSERT(copied == fields.end());
-}
-
-void ProduceFrame::set_correlation_id(int32_t correlation_id) {
-  store_big_endian(&bytes_[kCorrelationIdPosition], correlation_id);
-}
-
-void ProduceFrame::set_partition(size_t batch, PartitionIndex partition) {
-  store_big_endian(&bytes_[batch_starts_[batch] - kPartitionBeforeBatch], partition.value);
-}
-
-void ProduceFrame::set_sent_at(Instant time) {
-  for (const size_t start : batch_starts_) {
-    const MutableBytes rest = MutableBytes(bytes_).subspan(start);
-    stamp_sent_at(rest.first(BatchHeader(rest).size()), time);
-  }
+  put(0, bytes_.size() - protocol::kLengthPrefixBytes);
+  put(kCorrelationIdPosition, correlation_id);
+  put(start_bytes_ - kField, lots.size());
+  return bytes_;
 }
 
 }  // namespace millrace::bench

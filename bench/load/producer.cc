@@ -4,70 +4,49 @@
 
 namespace millrace::bench {
 
-Producer::Producer(Dialer& dialer, std::unique_ptr<Connection> connection, const Workload& workload,
-                   const Topic& topic, const Leader& leader, size_t number, Tally& tally)
+Producer::Producer(Dialer& dialer, std::unique_ptr<Connection> connection, const Stage& stage,
+                   Seat seat, BatchMaker& maker, Logbook& logbook)
     : clock_(dialer.shard().clock),
       connection_(std::move(connection)),
-      workload_(workload),
-      partitions_(leader.partitions),
-      tally_(tally),
-      pace_(pace_of(workload, number, partitions_.size(), workload.teams(topic.leaders.size()))),
-      records_per_batch_(workload.records_per_batch()),
-      frame_(workload, {.topic = topic.name,
-                        .batch_count = pace_.batches_per_request,
-                        .timeout_ms = dialer.timeout_ms(),
-                        .timestamp = clock_.wall_time(),
-                        .seed = dialer.shard().random.next()}),
-      next_partition_(pace_.first_partition),
-      scheduled_(workload.is_paced() ? kPacedWindow : kClosedLoopWindow),
+      stage_(stage),
+      seat_(seat),
+      maker_(maker),
+      logbook_(logbook),
+      frame_(stage.topic.name, stage.workload.acks, dialer.timeout_ms()),
       may_send_(dialer.shard().scheduler),
       may_read_(dialer.shard().scheduler) {}
 
 Task<Result<void>> Producer::send_requests(Instant start) {
-  start_ = start;
-  while (!stopping_) {
-    if (sent_ - answered_ == scheduled_.size()) {
-      co_await may_send_.wait();
-      continue;
-    }
+  const bool is_answered = stage_.workload.acks != Acks::kNone;
+  feed_ = stage_.feed(seat_, start);
+  in_flight_.resize(feed_->window());
+  while (!stopping_ && feed_->due() != kNever) {
     const Instant now = clock_.now();
-    const Instant scheduled = workload_.is_paced() ? start_ + pace_.due(sent_) : now;
-    if (scheduled > now) {
-      co_await may_send_.wait_until(scheduled);
+    const Instant due = sent_ - answered_ == in_flight_.size() ? kNever : feed_->due();
+    if (due > now) {
+      co_await may_send_.wait_until(due);
       continue;
     }
 
-    prepare_request(scheduled);
-    ++sent_;
-    if (workload_.acks == Acks::kNone) {
-      ++answered_;
-    } else {
+    std::vector<Lot>& lots = lots_of(sent_);
+    feed_->take(now, lots);
+    std::ranges::sort(lots, {}, &Lot::partition);
+    const Bytes request = frame_.encode(static_cast<int32_t>(sent_++), lots, maker_);
+    if (is_answered) {
       may_read_.notify();
+    } else {
+      ++answered_;
     }
-    const Bytes request = frame_.bytes();
     MR_CO_TRY(co_await connection_->send(request));
-    if (workload_.acks == Acks::kNone) {
-      tally_.add(pace_.batches_per_request * records_per_batch_, clock_.now());
+    if (!is_answered) {
+      logbook_.note_answer(lots, clock_.now());
     }
   }
-  if (workload_.acks == Acks::kNone) {
+  stop();
+  if (!is_answered) {
     co_return co_await await_unacknowledged();
   }
   co_return Result<void>{};
-}
-
-void Producer::prepare_request(Instant scheduled) {
-  scheduled_[sent_ % scheduled_.size()] = scheduled;
-  frame_.set_correlation_id(static_cast<int32_t>(sent_));
-  for (size_t batch = 0; batch < pace_.batches_per_request; ++batch) {
-    frame_.set_partition(batch, partitions_[next_partition_]);
-    if (++next_partition_ == partitions_.size()) {
-      next_partition_ = 0;
-    }
-  }
-  if (workload_.measures_end_to_end()) {
-    frame_.set_sent_at(scheduled);
-  }
 }
 
 // Requests that wait in socket buffers are no throughput yet. A broker answers in order, so one
@@ -76,7 +55,7 @@ Task<Result<void>> Producer::await_unacknowledged() {
   const protocol::MetadataRequest request;
   protocol::MetadataResponse reply;
   MR_CO_TRY(co_await connection_->call(request, reply));
-  tally_.add(0, clock_.now());
+  logbook_.note_answer({}, clock_.now());
   co_return Result<void>{};
 }
 
@@ -88,7 +67,7 @@ Task<Result<void>> Producer::read_replies() {
     }
     MR_CO_TRY(co_await connection_->receive());
     const Instant now = clock_.now();
-    const bool window_was_full = sent_ - answered_ == scheduled_.size();
+    const bool window_was_full = sent_ - answered_ == in_flight_.size();
     while (answered_ < sent_ && connection_->has_reply()) {
       MR_CO_TRY(count_reply(now));
     }
@@ -102,24 +81,32 @@ Task<Result<void>> Producer::read_replies() {
 Result<void> Producer::count_reply(Instant now) {
   MR_TRY(
       connection_->take_reply<protocol::ProduceRequest>(static_cast<int32_t>(answered_), reply_));
-  if (reply_.topics.size() != 1 ||
-      reply_.topics[0].partitions.size() != pace_.batches_per_request) {
+  const std::vector<Lot>& lots = lots_of(answered_++);
+  if (reply_.topics.size() != 1 || reply_.topics[0].partitions.size() != lots.size()) {
     return connection_->malformed("it does not answer for each partition that was written to");
   }
-  uint64_t accepted = 0;
-  for (const auto& partition : reply_.topics[0].partitions) {
-    if (partition.error == protocol::KafkaError::kNone) {
-      accepted += records_per_batch_;
+  accepted_.clear();
+  for (const auto& answer : reply_.topics[0].partitions) {
+    const PartitionIndex partition{answer.index};
+    const auto lot = std::ranges::lower_bound(lots, partition, {}, &Lot::partition);
+    if (lot == lots.end() || lot->partition != partition) {
+      return connection_->malformed("it names a partition that was not written to");
+    }
+    if (answer.error == protocol::KafkaError::kNone) {
+      logbook_.note_stored(*lot, {answer.base_offset}, {answer.log_start_offset});
+      accepted_.push_back(*lot);
     } else {
-      tally_.add_errors(records_per_batch_, partition.error);
+      logbook_.note_refused(*lot, answer.error);
     }
   }
-  tally_.add_timed(accepted, scheduled_[answered_++ % scheduled_.size()], now);
+  logbook_.note_answer(accepted_, now);
   return {};
 }
 
 void Producer::stop() {
-  stopping_ = true;
+  if (!std::exchange(stopping_, true) && feed_) {
+    logbook_.note_stop(feed_->due(), clock_.now());
+  }
   may_send_.notify();
   may_read_.notify();
 }
@@ -127,11 +114,6 @@ void Producer::stop() {
 void Producer::abort() {
   stop();
   connection_->shutdown();
-}
-
-Duration Producer::overdue(Instant now) const {
-  return workload_.is_paced() ? std::max(now - start_ - pace_.due(sent_), Duration::zero())
-                              : Duration::zero();
 }
 
 }  // namespace millrace::bench

@@ -1,28 +1,26 @@
 #include "bench/load/shard_load.h"
 
-#include <algorithm>
-
-#include "bench/load/cpu_time.h"
-
 namespace millrace::bench {
 
-ShardLoad::ShardLoad(Dialer& dialer, size_t shard_count, const Workload& workload,
-                     const Topic& topic)
+ShardLoad::ShardLoad(Dialer& dialer, size_t shard_count, const Stage& stage, const Deck& deck,
+                     Logbook& logbook)
     : dialer_(dialer),
       shard_count_(shard_count),
-      workload_(workload),
-      topic_(topic),
+      stage_(stage),
+      logbook_(logbook),
+      maker_(deck),
       producing_(dialer.shard().scheduler),
       consuming_(dialer.shard().scheduler) {}
 
 Task<Result<void>> ShardLoad::connect() {
   // Clients are dealt out in turn, producers first, so spare shards go to the consumers.
-  const size_t clients = workload_.producers + workload_.consumers;
+  const Workload& workload = stage_.workload;
+  const size_t clients = workload.producers + workload.consumers;
   for (size_t client = dialer_.shard().id.value; client < clients; client += shard_count_) {
-    if (client < workload_.producers) {
+    if (client < workload.producers) {
       MR_CO_TRY(co_await connect_producer(client));
     } else {
-      const size_t number = client - workload_.producers;
+      const size_t number = client - workload.producers;
       MR_CO_TRY(co_await connect_consumer(number));
     }
   }
@@ -30,13 +28,14 @@ Task<Result<void>> ShardLoad::connect() {
 }
 
 Task<Result<void>> ShardLoad::connect_producer(size_t number) {
-  const size_t teams = workload_.teams(topic_.leaders.size());
-  for (size_t index = number % teams; index < topic_.leaders.size(); index += teams) {
-    const Leader& leader = topic_.leaders[index];
-    auto connection = co_await dialer_.connect(leader.endpoint);
+  const std::vector<Leader>& leaders = stage_.topic.leaders;
+  const size_t teams = stage_.workload.teams(leaders.size());
+  for (size_t index = number % teams; index < leaders.size(); index += teams) {
+    auto connection = co_await dialer_.connect(leaders[index].endpoint);
     MR_CO_TRY(connection);
-    producers_.push_back(std::make_unique<Producer>(dialer_, std::move(*connection), workload_,
-                                                    topic_, leader, number, produced_));
+    const Seat seat{number, teams, leaders[index].partitions};
+    producers_.push_back(std::make_unique<Producer>(dialer_, std::move(*connection), stage_, seat,
+                                                    maker_, logbook_));
   }
   co_return Result<void>{};
 }
@@ -45,10 +44,10 @@ Task<Result<void>> ShardLoad::connect_producer(size_t number) {
 // leaders get one leader each.
 Task<Result<void>> ShardLoad::connect_consumer(size_t number) {
   size_t place = 0;
-  for (const Leader& leader : topic_.leaders) {
+  for (const Leader& leader : stage_.topic.leaders) {
     std::vector<PartitionIndex> partitions;
     for (const PartitionIndex partition : leader.partitions) {
-      if (place++ * workload_.consumers / workload_.partitions == number) {
+      if (place++ * stage_.workload.consumers / stage_.workload.partitions == number) {
         partitions.push_back(partition);
       }
     }
@@ -58,54 +57,50 @@ Task<Result<void>> ShardLoad::connect_consumer(size_t number) {
     auto connection = co_await dialer_.connect(leader.endpoint);
     MR_CO_TRY(connection);
     consumers_.push_back(std::make_unique<Consumer>(dialer_.shard().clock, std::move(*connection),
-                                                    workload_, topic_, partitions, consumed_));
+                                                    stage_, partitions, logbook_));
   }
   co_return Result<void>{};
 }
 
 Task<> ShardLoad::start(Instant start) {
-  begin_measuring();
+  logbook_.begin_measuring(dialer_.shard().clock.now());
   for (const auto& consumer : consumers_) {
-    consuming_.spawn(supervise(consumer->run()));
+    consuming_.spawn(supervise(consumer->run(), !stage_.read_until.empty()));
   }
   for (const auto& producer : producers_) {
-    producing_.spawn(supervise(producer->send_requests(start)));
-    producing_.spawn(supervise(producer->read_replies()));
+    producing_.spawn(supervise(producer->send_requests(start), false));
+    producing_.spawn(supervise(producer->read_replies(), !stage_.quotas.empty()));
   }
   co_return;
 }
 
-Task<> ShardLoad::supervise(Task<Result<void>> client) {
+Task<> ShardLoad::supervise(Task<Result<void>> client, bool is_work) {
+  if (is_work) {
+    logbook_.begin_work();
+  }
   const Result<void> outcome = co_await client;
-  if (outcome || failure_) {
-    co_return;
+  if (!outcome && logbook_.outcome()) {
+    logbook_.note_failure(outcome.error());
+    for (const auto& producer : producers_) {
+      producer->abort();
+    }
+    for (const auto& consumer : consumers_) {
+      consumer->abort();
+    }
   }
-  failure_ = outcome.error();
-  for (const auto& producer : producers_) {
-    producer->abort();
+  if (is_work) {
+    logbook_.finish_work();
   }
-  for (const auto& consumer : consumers_) {
-    consumer->abort();
-  }
-}
-
-void ShardLoad::begin_measuring() {
-  measuring_since_ = dialer_.shard().clock.now();
-  cpu_time_before_ = thread_cpu_time();
 }
 
 Task<> ShardLoad::end_warmup() {
-  produced_.end_warmup();
-  consumed_.end_warmup();
-  begin_measuring();
+  logbook_.end_warmup(dialer_.shard().clock.now());
   co_return;
 }
 
 Task<> ShardLoad::stop_producers() {
-  const Instant now = dialer_.shard().clock.now();
-  cpu_share_ = seconds(thread_cpu_time() - cpu_time_before_) / seconds(now - measuring_since_);
+  logbook_.end_measuring(dialer_.shard().clock.now());
   for (const auto& producer : producers_) {
-    overdue_ = std::max(overdue_, producer->overdue(now));
     producer->stop();
   }
   co_return;
@@ -115,20 +110,17 @@ Task<> ShardLoad::drain_producers() {
   co_await producing_.drain();
 }
 
-Task<> ShardLoad::finish() {
+Task<> ShardLoad::finish(bool reads_rest) {
   for (const auto& consumer : consumers_) {
-    consumer->stop();
+    if (reads_rest) {
+      consumer->finish();
+    } else {
+      consumer->stop();
+    }
   }
   co_await consuming_.drain();
   producers_.clear();
   consumers_.clear();
-}
-
-Task<Result<void>> ShardLoad::status() const {
-  if (failure_) {
-    co_return *failure_;
-  }
-  co_return Result<void>{};
 }
 
 }  // namespace millrace::bench

@@ -1,9 +1,10 @@
 #include "bench/load/topic.h"
 
 #include <algorithm>
+#include <map>
 
-#include "bench/load/produce_frame.h"
 #include "core/io/interruption.h"
+#include "core/record/batch_builder.h"
 
 namespace millrace::bench {
 namespace {
@@ -96,17 +97,23 @@ Task<Result<std::vector<Leader>>> find_leaders(Connection& connection, const Top
   co_return std::move(leaders);
 }
 
-ProduceFrame make_probe(const Dialer& dialer, const Topic& topic,
-                        const std::vector<PartitionIndex>& partitions) {
-  ProduceFrame frame({.record_bytes = 1, .batch_bytes = 0},
-                     {.topic = topic.name,
-                      .batch_count = partitions.size(),
-                      .timeout_ms = dialer.timeout_ms(),
-                      .timestamp = dialer.shard().clock.wall_time()});
-  for (size_t batch = 0; batch < partitions.size(); ++batch) {
-    frame.set_partition(batch, partitions[batch]);
+/// One record for each partition. They have a key, in case the topic is compacted.
+protocol::ProduceRequest make_probe(const Dialer& dialer, const Topic& topic,
+                                    std::span<const PartitionIndex> partitions,
+                                    BatchBuilder& builder) {
+  builder.add({.key = "probe", .value = "", .timestamp = dialer.shard().clock.wall_time()});
+  const MutableBytes batch = builder.finish();
+  protocol::ProduceRequest request;
+  request.acks = static_cast<int16_t>(Acks::kAll);
+  request.timeout_ms = dialer.timeout_ms();
+  auto& written = request.topics.add();
+  written.name = topic.name;
+  for (const PartitionIndex partition : partitions) {
+    auto& entry = written.partitions.add();
+    entry.index = partition.value;
+    entry.records.bytes = batch;
   }
-  return frame;
+  return request;
 }
 
 /// Writes to the leader's partitions that have no first offset yet, and notes those that accept.
@@ -121,12 +128,10 @@ Task<Result<void>> probe(Dialer& dialer, const Leader& leader, Topic& topic) {
   const auto dialed = co_await dialer.connect(leader.endpoint);
   MR_CO_TRY(dialed);
   Connection& connection = **dialed;
-  const ProduceFrame frame = make_probe(dialer, topic, waiting);
-  const Bytes request = frame.bytes();
-  MR_CO_TRY(co_await connection.send(request));
-  MR_CO_TRY(co_await connection.receive());
+  BatchBuilder builder;
+  const protocol::ProduceRequest request = make_probe(dialer, topic, waiting, builder);
   protocol::ProduceResponse reply;
-  MR_CO_TRY(connection.take_reply<protocol::ProduceRequest>(0, reply));
+  MR_CO_TRY(co_await connection.call(request, reply));
 
   for (const auto& answered : reply.topics) {
     for (const auto& partition : answered.partitions) {

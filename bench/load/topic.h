@@ -1,10 +1,10 @@
 #pragma once
 
-#include <map>
 #include <string>
 #include <vector>
 
 #include "bench/load/dialer.h"
+#include "bench/load/stage.h"
 
 namespace millrace::bench {
 
@@ -14,19 +14,7 @@ struct TopicPlan {
   std::string name;
   size_t partitions = 0;
   size_t replicas = 0;  ///< 0 means the brokers' default.
-  std::map<std::string, std::string> settings;
-};
-
-struct Leader {
-  Endpoint endpoint;
-  std::vector<PartitionIndex> partitions;
-};
-
-/// A topic that is ready for load.
-struct Topic {
-  std::string name;
-  std::vector<Leader> leaders;
-  std::vector<Offset> first_offsets;  ///< By partition: where the load's records will start.
+  SettingMap settings;
 };
 
 /// Finishes once each of `nodes` knows of them all, and of a controller.

@@ -65,6 +65,7 @@ class Rig:
         command += ["--duration", f"{seconds:f}s", "--warmup", f"{self.arguments.warmup:f}s"]
         command += ["--cpus", self.arguments.broker_cpus, "--data-dir", str(self.scratch)]
         command += ["--generator-cpus", self.arguments.generator_cpus, "--final-sync"]
+        command += ["--no-probe", "--no-read-back"]
         run: Run = json.loads(kafka.run([*command, *flags]))
         del run["runs"]
         return run

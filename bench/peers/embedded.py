@@ -58,6 +58,7 @@ class Contests:
         command = [str(self.arguments.build / "millrace"), "bench", "--engine", "--json", "-"]
         command += ["--scenario", "bulk", "--duration", f"{self.arguments.duration:f}s"]
         command += ["--cpus", self.arguments.engine_cpus, "--data-dir", str(directory)]
+        command += ["--no-probe", "--no-read-back"]
         return float(json.loads(kafka.run(command))["produce"]["mb_per_s"])
 
     def fio(self, directory: Path) -> float:

@@ -55,6 +55,18 @@ std::vector<int> share_of(std::span<const int> cpus, size_t index, size_t count)
   return {share.begin(), share.end()};
 }
 
+std::vector<int> cpus_of(std::span<const pid_t> processes, std::span<const int> allowed) {
+  cpu_set_t any{};
+  for (const pid_t process : processes) {
+    cpu_set_t own{};
+    sched_getaffinity(process, sizeof(own), &own);
+    CPU_OR(&any, &any, &own);
+  }
+  std::vector<int> cpus(allowed.begin(), allowed.end());
+  std::erase_if(cpus, [&](int cpu) { return !CPU_ISSET(cpu, &any); });
+  return cpus;
+}
+
 cpu_set_t cpu_set_of(std::span<const int> cpus) {
   cpu_set_t set{};
   for (const int cpu : cpus) {

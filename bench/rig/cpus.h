@@ -26,6 +26,9 @@ Result<CpuPlan> plan_cpus(CpuPlan request, std::span<const int> allowed, size_t 
 /// The CPUs of node `index` of `count`. All get as many, and share one only if there are too few.
 std::vector<int> share_of(std::span<const int> cpus, size_t index, size_t count);
 
+/// Those of `allowed` on which any of the processes may run.
+std::vector<int> cpus_of(std::span<const pid_t> processes, std::span<const int> allowed);
+
 cpu_set_t cpu_set_of(std::span<const int> cpus);
 
 /// Such as "0,1,2".

@@ -34,34 +34,47 @@ Error too_full(const std::string& directory, uint64_t free_bytes) {
 
 }  // namespace
 
-Result<DiskGuard> DiskGuard::watch(std::string directory) {
-  const auto free_bytes = free_bytes_in(directory);
-  MR_TRY(free_bytes);
-  if (*free_bytes < kFreeBytesMin) {
-    return too_full(directory, *free_bytes);
+Result<DiskGuard> DiskGuard::watch(const std::vector<std::string>& directories,
+                                   std::optional<uint64_t> bytes_max) {
+  DiskGuard guard;
+  for (const std::string& directory : directories) {
+    const auto free_bytes = free_bytes_in(directory);
+    MR_TRY(free_bytes);
+    if (*free_bytes < kFreeBytesMin) {
+      return too_full(directory, *free_bytes);
+    }
+    const uint64_t half = *free_bytes / 2;
+    const uint64_t room =
+        std::min(bytes_max.value_or(half), *free_bytes - std::min(half, kReserveBytesMax));
+    guard.allowances_.push_back({directory, room, *free_bytes - room});
   }
-  return DiskGuard(std::move(directory), *free_bytes);
+  return guard;
 }
 
-DiskGuard::DiskGuard(std::string directory, uint64_t free_bytes)
-    : directory_(std::move(directory)),
-      first_free_bytes_(free_bytes),
-      reserve_bytes_(std::min(free_bytes / 2, kReserveBytesMax)) {}
-
 bool DiskGuard::is_filling() const {
-  return free_bytes_in(directory_).value_or(0) < reserve_bytes_;
+  return std::ranges::any_of(allowances_, [](const Allowance& each) {
+    return free_bytes_in(each.directory).value_or(0) < each.reserve_bytes;
+  });
+}
+
+uint64_t DiskGuard::room_bytes() const {
+  return allowances_.empty() ? UINT64_MAX
+                             : std::ranges::min(allowances_, {}, &Allowance::room_bytes).room_bytes;
 }
 
 Result<void> DiskGuard::await_room() const {
-  const uint64_t wanted = (first_free_bytes_ + reserve_bytes_) / 2;
-  for (int pause = 0; pause < kReclaimPausesMax && !interrupted(); ++pause) {
-    if (free_bytes_in(directory_).value_or(0) >= wanted) {
-      break;
+  for (const Allowance& each : allowances_) {
+    const auto free_bytes = [&] { return free_bytes_in(each.directory).value_or(0); };
+    const uint64_t wanted = each.reserve_bytes + (each.room_bytes / 2);
+    for (int pause = 0; pause < kReclaimPausesMax && !interrupted() && free_bytes() < wanted;
+         ++pause) {
+      std::this_thread::sleep_for(kReclaimPause);
     }
-    std::this_thread::sleep_for(kReclaimPause);
-  }
-  if (is_filling()) {
-    return too_full(directory_, free_bytes_in(directory_).value_or(0));
+    if (free_bytes() < each.reserve_bytes) {
+      return make_error(ErrorCode::kNoSpace,
+                        "{} has no room for another run: make some, or raise --max-data",
+                        each.directory);
+    }
   }
   return {};
 }

@@ -1,30 +1,38 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "core/base/result.h"
 
 namespace millrace::bench {
 
-/// Keeps a reserve free on the filesystem that a broker writes to: half of what was free at first,
-/// and at most 4 GiB.
+/// Bounds what a broker may write to each data directory: to half of what was free at first, or to
+/// a given size. Even then it keeps that half or 4 GiB free, whichever is less.
 class DiskGuard {
  public:
   /// kNoSpace if there is too little for any run.
-  static Result<DiskGuard> watch(std::string directory);
+  static Result<DiskGuard> watch(const std::vector<std::string>& directories,
+                                 std::optional<uint64_t> bytes_max);
 
   [[nodiscard]] bool is_filling() const;
+
+  /// What may be written to the tightest of them. The maximum if there are none.
+  [[nodiscard]] uint64_t room_bytes() const;
 
   /// Waits, for a bounded time, while a deleted topic's files are still going away.
   [[nodiscard]] Result<void> await_room() const;
 
  private:
-  DiskGuard(std::string directory, uint64_t free_bytes);
+  struct Allowance {
+    std::string directory;
+    uint64_t room_bytes = 0;
+    uint64_t reserve_bytes = 0;
+  };
 
-  std::string directory_;
-  uint64_t first_free_bytes_;
-  uint64_t reserve_bytes_;
+  std::vector<Allowance> allowances_;
 };
 
 }  // namespace millrace::bench

@@ -13,15 +13,20 @@ namespace {
 
 constexpr std::string_view kHost = "127.0.0.1";
 
+Result<void> await_port(const ChildProcess& broker, std::string_view what, Endpoint& endpoint) {
+  const auto rest = broker.await_ready(fmt::format("{} on {}:", what, endpoint.host));
+  MR_TRY(rest);
+  std::from_chars(rest->data(), rest->data() + rest->size(), endpoint.port);
+  return {};
+}
+
 }  // namespace
 
-Result<std::unique_ptr<LocalBrokers>> LocalBrokers::start(const std::string& parent_directory,
-                                                          size_t count, std::span<const int> cpus,
+Result<std::unique_ptr<LocalBrokers>> LocalBrokers::start(const Scratch& scratch, size_t count,
+                                                          std::span<const int> cpus,
                                                           const std::vector<std::string>& flags,
                                                           bool is_in_hub) {
-  auto scratch = Scratch::make(parent_directory);
-  MR_TRY(scratch);
-  std::unique_ptr<LocalBrokers> brokers(new LocalBrokers(std::move(*scratch)));
+  std::unique_ptr<LocalBrokers> brokers(new LocalBrokers(scratch));
   if (count == 1) {
     MR_TRY(brokers->launch_broker("the broker", share_of(cpus, 0, 1), flags));
   } else {
@@ -40,16 +45,18 @@ Result<void> LocalBrokers::launch_broker(std::string name, std::vector<int> cpus
                                          const std::vector<std::string>& flags,
                                          const VirtualHost* host) {
   const std::string address = host == nullptr ? std::string(kHost) : host->address();
-  const std::string data = fmt::format("{}/node{}", scratch_->path(), brokers_.size() + 1);
-  std::vector<std::string> arguments{"millrace", "serve", "--data-dir", data};
-  arguments.insert(arguments.end(), {"--listen", address + ":0", "--cpus", cpu_list_text(cpus)});
+  const std::string folder = fmt::format("node{}", brokers_.size() + 1);
+  std::vector<std::string> arguments{
+      "millrace",  "serve",        "--data-dir", scratch_.list(folder), "--listen", address + ":0",
+      "--metrics", address + ":0", "--cpus",     cpu_list_text(cpus)};
   arguments.insert(arguments.end(), flags.begin(), flags.end());
-  auto broker = ChildProcess::start({.name = std::move(name),
-                                     .program = "/proc/self/exe",
-                                     .arguments = std::move(arguments),
-                                     .cpus = std::move(cpus),
-                                     .log_path = data + ".log",
-                                     .network = host == nullptr ? -1 : host->descriptor()});
+  auto broker =
+      ChildProcess::start({.name = std::move(name),
+                           .program = "/proc/self/exe",
+                           .arguments = std::move(arguments),
+                           .cpus = std::move(cpus),
+                           .log_path = fmt::format("{}/{}.log", scratch_.paths().front(), folder),
+                           .network = host == nullptr ? -1 : host->descriptor()});
   MR_TRY(broker);
   brokers_.push_back(std::move(*broker));
   endpoints_.push_back({address, 0});
@@ -58,7 +65,7 @@ Result<void> LocalBrokers::launch_broker(std::string name, std::vector<int> cpus
 
 Result<void> LocalBrokers::launch_cluster(size_t count, std::span<const int> cpus,
                                           const std::vector<std::string>& flags, bool is_in_hub) {
-  auto zookeeper = start_zookeeper(scratch_->path(), is_in_hub ? kHubAddress : kHost, cpus);
+  auto zookeeper = start_zookeeper(scratch_.paths().front(), is_in_hub ? kHubAddress : kHost, cpus);
   MR_TRY(zookeeper);
   zookeeper_ = std::move(zookeeper->process);
   for (size_t index = 0; index < count; ++index) {
@@ -81,10 +88,9 @@ Result<void> LocalBrokers::launch_cluster(size_t count, std::span<const int> cpu
 
 Result<void> LocalBrokers::await_brokers() {
   for (size_t index = 0; index < brokers_.size(); ++index) {
-    Endpoint& endpoint = endpoints_[index];
-    const auto rest = brokers_[index]->await_ready(fmt::format("ready on {}:", endpoint.host));
-    MR_TRY(rest);
-    std::from_chars(rest->data(), rest->data() + rest->size(), endpoint.port);
+    metrics_.push_back(endpoints_[index]);
+    MR_TRY(await_port(*brokers_[index], "ready", endpoints_[index]));
+    MR_TRY(await_port(*brokers_[index], "metrics", metrics_[index]));
   }
   return {};
 }

@@ -15,9 +15,9 @@
 
 namespace millrace::bench {
 
-/// This program's `serve` in other processes, on loopback, with their data in a scratch directory.
+/// This program's `serve` in other processes, on loopback, with their data in scratch directories.
 /// One stands alone; several form a cluster around a ZooKeeper of their own. Destroying this ends
-/// the processes and removes the directory.
+/// the processes.
 class LocalBrokers {
  public:
   /// Returns once each accepts clients. They share out `cpus`, and `flags` are further arguments
@@ -25,8 +25,8 @@ class LocalBrokers {
   ///
   /// `is_in_hub` says that enter_hub() has been called. Each node of a cluster then gets a
   /// VirtualHost, with a port for each of its CPUs.
-  static Result<std::unique_ptr<LocalBrokers>> start(const std::string& parent_directory,
-                                                     size_t count, std::span<const int> cpus,
+  static Result<std::unique_ptr<LocalBrokers>> start(const Scratch& scratch, size_t count,
+                                                     std::span<const int> cpus,
                                                      const std::vector<std::string>& flags,
                                                      bool is_in_hub);
 
@@ -36,7 +36,10 @@ class LocalBrokers {
 
   [[nodiscard]] const std::vector<Endpoint>& endpoints() const { return endpoints_; }
 
-  /// ZooKeeper's is among them, since Kafka's brokers do its work themselves.
+  [[nodiscard]] const std::vector<Endpoint>& metrics() const { return metrics_; }
+
+  /// In the order of the nodes. ZooKeeper's comes last, since Kafka's brokers do its work
+  /// themselves.
   [[nodiscard]] std::vector<pid_t> processes() const;
 
   /// The first that any broker has logged.
@@ -46,7 +49,7 @@ class LocalBrokers {
   [[nodiscard]] std::string last_words() const;
 
  private:
-  explicit LocalBrokers(std::unique_ptr<Scratch> scratch) : scratch_(std::move(scratch)) {}
+  explicit LocalBrokers(const Scratch& scratch) : scratch_(scratch) {}
 
   Result<void> launch_broker(std::string name, std::vector<int> cpus,
                              const std::vector<std::string>& flags,
@@ -55,11 +58,12 @@ class LocalBrokers {
                               const std::vector<std::string>& flags, bool is_in_hub);
   Result<void> await_brokers();
 
-  std::unique_ptr<Scratch> scratch_;
+  const Scratch& scratch_;
   std::vector<std::unique_ptr<VirtualHost>> hosts_;
   std::unique_ptr<ChildProcess> zookeeper_;
   std::vector<std::unique_ptr<ChildProcess>> brokers_;
   std::vector<Endpoint> endpoints_;
+  std::vector<Endpoint> metrics_;
 };
 
 }  // namespace millrace::bench

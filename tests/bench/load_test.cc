@@ -3,26 +3,18 @@
 #include <algorithm>
 #include <random>
 
-#include "bench/load/connection.h"
 #include "bench/load/histogram.h"
-#include "bench/load/produce_frame.h"
-#include "bench/load/sample_batch.h"
-#include "bench/load/workload.h"
+#include "bench/load/ledger.h"
 #include "bench/rig/cpus.h"
+#include "bench/rig/ramp.h"
 #include "tests/support/matchers.h"
 
 namespace millrace::bench {
 namespace {
 
-using namespace std::chrono_literals;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
-
-Workload scenario(std::string_view name) {
-  const std::vector<Workload> all = scenarios();
-  return *std::ranges::find(all, name, &Workload::name);
-}
 
 TEST(Histogram, SmallValuesAreExact) {
   Histogram histogram;
@@ -71,104 +63,73 @@ TEST(Histogram, MergesWeightedValuesAndClears) {
   EXPECT_EQ(fast.quantile(0.5), Histogram::kValueMax);
 }
 
-TEST(Workload, ScenariosKeepTheShapesThatPublishedResultsRelyOn) {
-  std::vector<std::string> shapes;
-  for (const Workload& workload : scenarios()) {
-    EXPECT_THAT(workload.validate(), IsOk());
-    shapes.push_back(fmt::format("{} {} {} {}x{}x{} {} {}", workload.name, workload.partitions,
-                                 workload.producers, workload.batches_per_request,
-                                 workload.records_per_batch(), workload.record_bytes,
-                                 workload.records_per_s, workload.consumers));
+/// Batches of five records with these checksums, in pages of ten. 0 leaves one out.
+Ledger ledger_of(const std::vector<uint32_t>& checksums) {
+  Ledger ledger(2, 10);
+  for (int64_t base = 0; const uint32_t crc : checksums) {
+    if (crc != 0) {
+      ledger.add({1}, {base}, 5, crc);
+    }
+    base += 5;
   }
-  EXPECT_THAT(shapes, ElementsAre("bulk 16 4 1x256x1024 0 0", "keyed 100 100 8x1x1024 0 0",
-                                  "small 16 16 1x1x100 0 0", "wide 1000 16 32x1x1024 0 0",
-                                  "latency 16 4 1x4x1024 8000 1", "replicated 18 18 2x4x1024 0 0",
-                                  "replicated-latency 18 6 1x4x1024 2000 3"));
+  return ledger;
 }
 
-TEST(Workload, AnImpossibleOneNamesTheFlagToChange) {
-  const auto complaint = [](const Workload& workload) {
-    const Result<void> valid = workload.validate();
-    return valid ? "" : valid.error().message;
-  };
-  EXPECT_THAT(complaint({.record_bytes = 0}), HasSubstr("--record-size"));
-  EXPECT_THAT(complaint({.replicas = 17}), HasSubstr("--replicas"));
-  EXPECT_THAT(complaint({.partitions = 2, .consumers = 3}), HasSubstr("--consumers"));
-  EXPECT_THAT(complaint({.batches_per_request = 17}), HasSubstr("--batches-per-request"));
-  EXPECT_THAT(complaint({.record_bytes = 1, .batch_bytes = 32 * kMiB}), HasSubstr("--batch-size"));
-  EXPECT_THAT(complaint({.producers = 5000, .batch_bytes = kMiB}), HasSubstr("--producers"));
-  EXPECT_THAT(complaint({.duration = 0s}), HasSubstr("--duration"));
+TEST(Ledger, AgreesWithWhatSeveralThreadsHaveAcknowledged) {
+  Ledger written;
+  written.merge(ledger_of({0, 2, 3, 0}));
+  written.merge(ledger_of({1, 0, 0, 4}));
+  const Audit audit = written.audit(ledger_of({1, 2, 3, 4}), {});
+  EXPECT_EQ(audit.intact, 20U);
+  EXPECT_EQ(audit.unchecked + audit.spoilt, 0U);
+  EXPECT_EQ(written.end({1}), Offset{20});
 }
 
-TEST(Pace, ProducersTakeEvenTurnsFromEvenlySpreadPartitions) {
-  for (size_t producer = 0; producer < 4; ++producer) {
-    const Pace pace = pace_of(scenario("latency"), producer, 16);
-    EXPECT_EQ(pace.first_partition, 4 * producer);
-    EXPECT_EQ(pace.due(0), 500us * producer);
-    EXPECT_EQ(pace.due(500), 1s + 500us * producer);
+TEST(Ledger, FindsABatchThatIsMissingAlteredOrOutOfPlace) {
+  for (const auto& read :
+       {ledger_of({1, 2, 3}), ledger_of({1, 2, 3, 5}), ledger_of({1, 2, 4, 3})}) {
+    const Audit audit = ledger_of({1, 2, 3, 4}).audit(read, {});
+    EXPECT_EQ(audit.intact, 10U);
+    EXPECT_EQ(audit.spoilt, 10U);
+    EXPECT_THAT(audit.first_fault, HasSubstr("partition 1 from offset 10"));
   }
 }
 
-TEST(Pace, ALeaderGetsItsPartitionsShareOfTheRate) {
-  const Workload workload{.partitions = 10,
-                          .producers = 1,
-                          .batch_bytes = 0,
-                          .batches_per_request = 4,
-                          .records_per_s = 1000};
-  const Pace large = pace_of(workload, 0, 8);
-  EXPECT_EQ(large.due(800 / large.batches_per_request), 1s);
-  const Pace small = pace_of(workload, 0, 2);
-  EXPECT_EQ(small.batches_per_request, 2U);
-  EXPECT_EQ(small.due(200 / small.batches_per_request), 1s);
+TEST(Ledger, LeavesWhatRetentionHasCutUnchecked) {
+  Ledger read = ledger_of({0, 2, 3, 4});
+  read.trim({1}, {5});
+  const Audit audit = ledger_of({1, 2, 3, 4}).audit(read, {});
+  EXPECT_EQ(audit.intact, 10U);
+  EXPECT_EQ(audit.unchecked, 10U);
+  EXPECT_THAT(audit.first_fault, IsEmpty());
 }
 
-TEST(Pace, ProducersThatKeepToOneLeaderStillTakeEvenTurns) {
-  const Workload workload = scenario("replicated-latency");
-  for (size_t producer = 0; producer < 6; ++producer) {
-    const Pace pace = pace_of(workload, producer, 6, workload.teams(3));
-    EXPECT_EQ(pace.first_partition, producer < 3 ? 0U : 3U);
-    EXPECT_EQ(pace.due(0), 2ms * producer);
-    EXPECT_EQ(pace.due(1), 12ms + 2ms * producer);
+TEST(Ledger, AllowsForStraysAndRewritingButNeverForLoss) {
+  const Ledger written = ledger_of({1, 0, 3, 4});
+  EXPECT_EQ(written.audit(ledger_of({1, 2, 3, 4}), {}).spoilt, 5U);
+  EXPECT_EQ(written.audit(ledger_of({1, 2, 3, 4}), {.strays = true}).unchecked, 5U);
+  EXPECT_EQ(written.audit(ledger_of({7, 0, 8, 9}), {.rewriting = true}).intact, 15U);
+  EXPECT_EQ(written.audit(ledger_of({7, 0, 8}), {.strays = true, .rewriting = true}).spoilt, 10U);
+}
+
+/// The rates that are asked of a broker that holds its p99 up to `holds`, and keeps up to
+/// `keeps_up`.
+std::vector<uint64_t> ramp_rates(uint64_t top, uint64_t holds, uint64_t keeps_up) {
+  std::vector<RampStep> steps;
+  std::vector<uint64_t> rates;
+  while (const std::optional<uint64_t> rate = next_ramp_rate(steps, top, 800)) {
+    steps.push_back({.rate = *rate, .kept_up = *rate <= keeps_up, .held = *rate <= holds});
+    rates.push_back(*rate);
   }
+  return rates;
 }
 
-TEST(Pace, ASmallerTeamSendsMoreOften) {
-  Workload workload = scenario("replicated-latency");
-  workload.producers = 4;
-  EXPECT_EQ(pace_of(workload, 3, 6, workload.teams(3)).interval_ns, 12e6);
-  EXPECT_EQ(pace_of(workload, 2, 6, workload.teams(3)).interval_ns, 6e6);
-}
-
-TEST(ProduceFrame, PatchesGiveAValidRequest) {
-  ProduceFrame frame(scenario("latency"), {.topic = "t", .batch_count = 2});
-  frame.set_correlation_id(77);
-  frame.set_partition(0, {15});
-  frame.set_partition(1, {3});
-  frame.set_sent_at(Instant(123456789ns));
-
-  std::vector<std::byte> bytes(frame.bytes().begin(), frame.bytes().end());
-  EXPECT_EQ(load_big_endian<uint32_t>(bytes.data()) + protocol::kLengthPrefixBytes, bytes.size());
-  protocol::Reader reader(MutableBytes(bytes).subspan(protocol::kLengthPrefixBytes));
-  const auto header = protocol::read_request_header(reader);
-  ASSERT_THAT(header, IsOk());
-  EXPECT_EQ(header->correlation_id, 77);
-  protocol::ProduceRequest request;
-  ASSERT_THAT(protocol::read_request(reader, header->version, request), IsOk());
-
-  std::vector<int32_t> partitions;
-  for (const auto& partition : request.topics[0].partitions) {
-    const Bytes batch = partition.records.bytes;
-    partitions.push_back(partition.index);
-    EXPECT_EQ(BatchHeader(batch).record_count(), 4);
-    EXPECT_EQ(BatchHeader(batch).crc(), batch_crc(batch));
-    EXPECT_EQ(sent_at(batch), Instant(123456789ns));
-  }
-  EXPECT_THAT(partitions, ElementsAre(15, 3));
-}
-
-TEST(ProduceFrame, ValuesDoNotCompress) {
-  const Workload workload{.batch_bytes = 64 * kKiB, .codec = Codec::kZstd};
-  EXPECT_GT(ProduceFrame(workload, {.topic = "t"}).bytes().size(), 64 * kKiB);
+TEST(Ramp, RisesUntilTheBrokerFallsBehindAndThenNarrowsTheGap) {
+  EXPECT_THAT(ramp_rates(0, 300, 400), ElementsAre(100, 150, 225, 338, 507, 281, 309));
+  EXPECT_THAT(ramp_rates(0, 30, 30), ElementsAre(100, 50, 25));
+  EXPECT_THAT(ramp_rates(80, 99, 99), ElementsAre(10, 20, 30, 40, 50, 60, 70, 80));
+  EXPECT_THAT(ramp_rates(80, 26, 26), ElementsAre(10, 20, 30, 25, 27));
+  EXPECT_THAT(ramp_rates(2, 99, 99), ElementsAre(1, 2));
 }
 
 TEST(CpuPlan, KeepsTheGeneratorOffTheBrokersCpus) {

@@ -1,106 +1,23 @@
 """Runs the real `millrace bench`, and checks its counts and its cleaning up. Never its speed."""
 
 import json
-import os
-import re
 import signal
 import socket
-import subprocess
-import tempfile
 import time
-from pathlib import Path
+from collections import Counter
 
 import pytest
-
-ROOT = Path(__file__).resolve().parents[2]
-MILLRACE = Path(os.environ.get("MILLRACE", ROOT / "build/millrace")).resolve()
-PATIENCE_S = 120
-BRIEF = ("--duration", "200ms", "--warmup", "50ms")
-ENDLESS = ("--rate", "100", "--batch-size", "1", "--duration", "10m", "--warmup", "0")
-
-
-def bench(*flags):
-    command = [MILLRACE, "bench", *flags]
-    return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_S, check=False)
-
-
-def results(*flags):
-    finished = bench(*BRIEF, "--json", "-", *flags)
-    assert finished.returncode == 0, finished.stderr
-    return json.loads(finished.stdout)
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + PATIENCE_S
-    while not (value := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return value
-
-
-def total(flow):
-    return flow["warmup_records"] + flow["records"]
-
-
-def children_of(process):
-    listing = subprocess.run(["pgrep", "-P", str(process.pid)], capture_output=True, check=False)
-    return [int(pid) for pid in listing.stdout.split()]
-
-
-def is_running(pid):
-    try:
-        return "State:\tZ" not in Path(f"/proc/{pid}/status").read_text()
-    except (FileNotFoundError, ProcessLookupError):
-        return False
-
-
-class Broker:
-    def __init__(self, process, address):
-        self.process = process
-        self.address = address
-
-    def kcat(self, *flags):
-        command = ["kcat", "-b", self.address, *flags]
-        return subprocess.check_output(command, text=True, timeout=PATIENCE_S)
-
-    def topics(self):
-        return [topic["topic"] for topic in json.loads(self.kcat("-L", "-J"))["topics"]]
-
-    def end_offsets(self, topic, partitions):
-        flags = [f"-t{topic}:{partition}:-1" for partition in range(partitions)]
-        return [int(offset) for offset in re.findall(r"offset (\d+)", self.kcat("-Q", *flags))]
-
-    def is_under_load(self):
-        """The first record of a partition is the benchmark's probe."""
-        return any(self.end_offsets(topic, 1)[0] > 1 for topic in self.topics())
-
-
-@pytest.fixture
-def start():
-    processes = []
-
-    def start(*arguments, stderr=subprocess.PIPE):
-        command = [MILLRACE, *arguments]
-        processes.append(
-            subprocess.Popen(command, stdout=subprocess.PIPE, stderr=stderr, text=True)
-        )
-        return processes[-1]
-
-    yield start
-    for process in processes:
-        process.kill()
-        process.communicate()
-
-
-@pytest.fixture
-def broker(start, tmp_path):
-    log = tmp_path / "log"
-    with tempfile.TemporaryDirectory(dir=tmp_path) as data, log.open("w") as sink:
-        flags = ("--listen", "127.0.0.1:0", "--data-dir", data, "--shards", "2")
-        process = start("serve", *flags, stderr=sink)
-        yield Broker(process, wait_for(lambda: re.search(r"ready on (\S+) ", log.read_text()))[1])
-        process.kill()
-        process.wait()
+from benching import (
+    BRIEF,
+    ENDLESS,
+    PATIENCE_S,
+    bench,
+    children_of,
+    is_running,
+    results,
+    total,
+    wait_for,
+)
 
 
 @pytest.mark.parametrize("scenario", ["bulk", "keyed", "small", "wide", "latency"])
@@ -113,7 +30,10 @@ def test_counts_equal_what_the_broker_stored(broker, scenario):
     assert sum(stored) == total(run["produce"])
     assert max(stored) - min(stored) <= workload["producers"] * workload["records_per_batch"]
     assert total(run["consume"]) == (sum(stored) if workload["consumers"] else 0)
+    assert run["read_back"]["records"] == sum(stored)
+    assert sum(run["histograms_us"]["produce"]["counts"]) == run["produce"]["records"]
     assert run["durability"] == "unknown"
+    assert "device" not in run
 
 
 @pytest.mark.parametrize(
@@ -122,8 +42,73 @@ def test_counts_equal_what_the_broker_stored(broker, scenario):
 )
 def test_consumers_read_all_that_was_produced(broker, flags):
     run = results("--brokers", broker.address, "--consumers", "3", *flags)
-    assert total(run["consume"]) == total(run["produce"]) > 0
+    assert total(run["consume"]) == total(run["produce"]) == run["read_back"]["records"] > 0
+    assert run["consume"]["latency_us"]["p50"] > 0
     assert broker.topics() == []
+
+
+@pytest.mark.parametrize(
+    "setting", ["compression.type=lz4", "message.timestamp.type=LogAppendTime"]
+)
+def test_batches_that_the_broker_rewrites_are_still_counted_back(broker, setting):
+    run = results("--brokers", broker.address, "--rate", "5000", "--set", setting)
+    assert run["read_back"]["records"] == total(run["produce"]) > 0
+
+
+@pytest.mark.parametrize("codec", ["none", "zstd"])
+def test_a_client_reads_the_users_payloads_under_skewed_keys(broker, tmp_path, codec):
+    lines = {f"event {number} " + "x" * number for number in range(300)}
+    (tmp_path / "events").write_text("\ufeff" + "\r\n".join(lines))
+    workload = tmp_path / "load.properties"
+    workload.write_text("payload-file: events\r\nkeys = 100 \r\nskew=1.5\r\nrate=1\r\nlinger=5ms")
+    flags = ("--workload", workload, "--rate", "8000", "--compression", codec, "--keep-topic")
+    run = results("--brokers", broker.address, *flags)
+
+    output = broker.kcat("-C", "-e", "-q", "-o", "1", "-t", run["topic"], "-f", "%p|%k|%s\n")
+    records = [line.split("|") for line in output.splitlines()]
+    assert len(records) == total(run["produce"]) > 1000
+    assert {value for _, _, value in records} <= {line.strip() for line in lines}
+    keys = Counter(key for _, key, _ in records)
+    assert len({(partition, key) for partition, key, _ in records}) == len(keys)
+    assert 0.3 < keys["key-00000000"] / len(records) < 0.5
+    assert 1 < run["batches"]["records"] < run["workload"]["records_per_batch"]
+
+
+def test_a_stall_is_charged_to_every_record_that_it_holds_up(broker, start):
+    flags = ("--rate", "2000", "--batch-size", "1", "--duration", "3s", "--warmup", "0")
+    running = start("bench", "--brokers", broker.address, *flags, "--json", "-")
+    wait_for(broker.is_under_load)
+    broker.process.send_signal(signal.SIGSTOP)
+    time.sleep(0.3)
+    broker.process.send_signal(signal.SIGCONT)
+    run = json.loads(running.communicate(timeout=PATIENCE_S)[0])
+    assert run["produce"]["latency_us"]["p99"] > 200_000
+    assert max(run["timeline"]["slowest_ack_us"]) > 200_000
+
+
+def test_a_flipped_bit_on_the_disk_fails_the_run(broker, start):
+    flags = ("--rate", "4000", "--batch-size", "256k", "--partitions", "1", "--producers", "1")
+    running = start("bench", "--brokers", broker.address, *flags, "--duration=2s", "--warmup=0")
+    topic = wait_for(broker.topics)[0]
+    wait_for(lambda: broker.end_offsets(topic, 1)[0] > 512)
+    with next(broker.directory.glob(f"{topic}-0/*.log")).open("r+b") as segment:
+        segment.seek(100_000)
+        flipped = bytes([segment.read(1)[0] ^ 1])
+        segment.seek(100_000)
+        segment.write(flipped)
+    table, messages = running.communicate(timeout=PATIENCE_S)
+    assert running.returncode == 1
+    assert "FAILED" in table
+    assert "offset 1 of partition 0 is damaged" in messages.splitlines()[-1]
+
+
+def test_consumers_go_on_where_retention_has_overtaken_them(broker):
+    flags = ("--scenario", "retention", "--set=segment.bytes=1m", "--set=retention.bytes=2m")
+    run = results("--brokers", broker.address, *flags, "--partitions", "2", "--consumers", "1")
+    check = run["read_back"]
+    assert check["intact"]
+    assert check["unchecked_records"] > 0
+    assert check["records"] + check["unchecked_records"] == total(run["produce"])
 
 
 def test_unacknowledged_records_are_counted_and_have_no_latency(broker):
@@ -165,19 +150,59 @@ def test_ctrl_c_keeps_the_results_and_deletes_the_topic(broker, start):
 
 
 def test_every_scenario_runs_on_its_own_broker_which_leaves_nothing(tmp_path):
-    settings = ("--set", "segment.bytes=8m", "--set", "journal.bytes=64m")
+    settings = ("--set", "segment.bytes=4m", "--set", "journal.bytes=64m", "--max-data", "1500m")
     report = results("--data-dir", tmp_path, "--durability", "write", *settings)
-    scenarios = [run["workload"]["scenario"] for run in report["runs"]]
-    assert scenarios == ["bulk", "keyed", "small", "wide", "latency"]
-    assert all(run["server_cpu_s_per_gb"] > 0 for run in report["runs"])
-    assert report["runs"][-1]["consume"]["latency_us"]["p50"] > 0
+    runs = {run["workload"]["scenario"]: run for run in report["runs"]}
+    assert " ".join(runs) == "bulk keyed small wide latency backlog retention ramp"
     assert report["durability"] == "write"
+    assert report["host"]["drives"][0]["filesystem"]
+    for run in runs.values():
+        assert run["read_back"]["intact"]
+        assert run["server_cpu_s_per_gb"] > 0
+        assert run["device"]["mb_per_s"] > 0
+    assert runs["latency"]["consume"]["latency_us"]["p50"] > 0
+    assert runs["backlog"]["backlog"]["evicted"]
+    assert runs["backlog"]["backlog"]["beside_producers"]["records"] == total(
+        runs["backlog"]["consume"]
+    )
+    assert runs["retention"]["shards"][0]["counters"]["deleted_segments"] > 0
+    assert len(runs["ramp"]["ramp"]["steps"]) > 1
     assert list(tmp_path.iterdir()) == []
+
+
+def test_several_drives_and_shards_each_have_their_part(tmp_path):
+    drives = [tmp_path / name for name in ("one", "two")]
+    flags = ("--partitions", "8", "--rate", "20000", "--shards", "2", "--precondition", "16m")
+    run = results(*(f"--data-dir={drive}" for drive in drives), *flags)
+    assert [drive["partitions"] for drive in run["drives"]] == [4, 4]
+    assert sum(drive["mb_per_s"] for drive in run["drives"]) == pytest.approx(
+        run["produce"]["mb_per_s"]
+    )
+    assert [shard["counters"]["appended_bytes"] > 0 for shard in run["shards"]] == [True, True]
+    assert [drive["precondition"]["bytes"] for drive in run["host"]["drives"]] == [16 << 20] * 2
+    assert [list(drive.iterdir()) for drive in drives] == [[], []]
+
+
+def test_a_run_ends_at_its_share_of_the_disk(tmp_path):
+    flags = ("--scenario", "bulk", "--duration", "1h", "--max-data", "400m", "--no-probe")
+    run = results("--data-dir", tmp_path, *flags)
+    assert any("--max-data" in warning for warning in run["warnings"])
+    assert run["read_back"]["records"] == total(run["produce"])
+
+
+def test_a_config_file_never_leads_to_the_users_own_data(tmp_path):
+    config = tmp_path / "server.properties"
+    config.write_text(
+        f"log.dirs={tmp_path}/precious\nnum.io.threads=8\ndurability=write\nio.depth=4"
+    )
+    run = results("--data-dir", tmp_path, "--config", config, "--rate", "100", "--no-probe")
+    assert (run["durability"], run["settings"]) == ("write", {"io.depth": "4"})
+    assert list(tmp_path.iterdir()) == [config]
 
 
 @pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_its_own_broker_does_not_outlive_it(start, tmp_path, blow):
-    running = start("bench", "--data-dir", tmp_path, *ENDLESS)
+    running = start("bench", "--data-dir", tmp_path, "--no-probe", *ENDLESS)
     assert any("started a broker" in line for line in running.stderr)
     (child,) = children_of(running)
     running.send_signal(blow)
@@ -205,7 +230,7 @@ def test_replicated_scenarios_run_on_a_cluster_of_its_own_which_leaves_nothing(s
 
 def test_replicas_without_zookeeper_name_the_package(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
-    finished = bench("--replicas", "3", "--data-dir", tmp_path)
+    finished = bench("--replicas", "3", "--data-dir", tmp_path, "--no-probe")
     assert finished.returncode == 1
     assert "apt-get install zookeeper" in finished.stderr
     assert list(tmp_path.iterdir()) == []
@@ -244,7 +269,15 @@ def test_an_address_with_no_broker_is_named():
         ("--brokers", ","),
         ("--server-pid", "1"),
         ("--durability", "never"),
-        ("--data-dir", "first", "--data-dir", "second"),
+        ("--data-dir", "first,second"),
+        ("--record-size", "9-3"),
+        ("--skew", "1"),
+        ("--payload-file", "/no/such/file"),
+        ("--workload", "/no/such/file"),
+        ("--sweep", "batchsize=1,2"),
+        ("--sweep", "partitions=1,1"),
+        ("--io-paths", "--brokers", "127.0.0.1:1"),
+        ("--csv", "-", "--json", "-"),
     ],
 )
 def test_wrong_usage_names_the_flag(flags):
@@ -258,11 +291,19 @@ def test_wrong_usage_names_the_flag(flags):
     "flags", [("--scenario", "bulk"), ("--scenario", "keyed"), ("--scenario", "latency")]
 )
 def test_the_library_gives_back_what_it_acknowledged(tmp_path, flags):
-    run = results("--engine", "--data-dir", tmp_path, "--consumers", "2", *flags)
+    run = results("--engine", "--data-dir", tmp_path, "--consumers", "2", "--no-probe", *flags)
     assert run["engine"] is True
-    assert total(run["consume"]) == total(run["produce"]) > 0
+    assert total(run["consume"]) == total(run["produce"]) == run["read_back"]["records"] > 0
     assert run["produce"]["latency_us"]["p50"] > 0
     assert list(tmp_path.iterdir()) == []
+
+
+def test_the_library_serves_a_backlog_and_outlives_retention(tmp_path):
+    flags = ("--scenario", "backlog,retention", "--set", "segment.bytes=2m", "--max-data", "900m")
+    backlog, retention = results("--engine", "--data-dir", tmp_path, "--no-probe", *flags)["runs"]
+    assert backlog["consume"]["records"] * 1024 == backlog["backlog"]["bytes"] > 400 << 20
+    assert retention["read_back"]["intact"]
+    assert retention["read_back"]["unchecked_records"] > 0
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import socket
 import subprocess
 
 import pytest
-from test_bench import MILLRACE, PATIENCE_S, ROOT, is_running, wait_for
+from benching import MILLRACE, PATIENCE_S, ROOT, is_running, wait_for
 
 SCRIPT = ROOT / "scripts/cluster"
 

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 
-from test_bench import MILLRACE, ROOT
+from benching import MILLRACE, ROOT
 
 
 def test_it_reports_each_kind_of_trial_and_leaves_only_its_results(directory):

@@ -1,0 +1,31 @@
+#!/usr/bin/env python3
+"""Fills a page's @MARKS@ with files, and writes the result as C++.
+
+Usage: inline.py OUTPUT PAGE MARK=FILE...
+"""
+
+import re
+import sys
+from pathlib import Path
+
+DELIMITER = "millrace"
+
+
+def main(output: str, page: str, *assignments: str) -> None:
+    files = dict(assignment.split("=", 1) for assignment in assignments)
+    text = re.sub(
+        f"@({'|'.join(files)})@",
+        lambda mark: Path(files[mark[1]]).read_text(encoding="utf-8"),
+        Path(page).read_text(encoding="utf-8"),
+    )
+    Path(output).write_text(
+        '#include "bench/page/template.h"\n\n'
+        "std::string_view millrace::bench::page_template() {\n"
+        f'  return R"{DELIMITER}({text}){DELIMITER}";\n'
+        "}\n",
+        encoding="utf-8",
+    )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

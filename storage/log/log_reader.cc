@@ -31,8 +31,16 @@ Task<Result<Segment::Found>> find_stop(Segment& segment, uint64_t start, uint64_
   co_return co_await segment.scan(from, end, crosses);
 }
 
-// The same, for a range that can be copied before the next suspension. Whole replies keep to a
-// quarter of the memory, so that stalled readers leave the others room for a batch at a time.
+// Consumers' whole replies get the least, so that stalled ones leave other consumers a batch at a
+// time, and followers their full replies.
+size_t copy_share(const BufferPool& pool, bool is_deferrable, bool is_lone_batch) {
+  if (!is_deferrable) {
+    return pool.budget() / 2;
+  }
+  return is_lone_batch ? pool.budget() / 8 * 3 : pool.budget() / 4;
+}
+
+// Like find_stop(), for a range that can be copied before the next suspension.
 Task<Result<Segment::Found>> find_stop_for_copy(Segment& segment, uint64_t start, uint64_t end,
                                                 ReadRange range, const BufferPool& pool) {
   while (true) {
@@ -41,7 +49,7 @@ Task<Result<Segment::Found>> find_stop_for_copy(Segment& segment, uint64_t start
     const uint64_t bytes = stop->position - start;
     const bool is_lone_batch = bytes > range.bytes_max;
     const uint64_t fitting = segment.file().make_room_for_copies(
-        start, stop->position, is_lone_batch ? pool.budget() : pool.budget() / 4);
+        start, stop->position, copy_share(pool, range.deferrable, is_lone_batch));
     if (fitting == bytes || (is_lone_batch && (!range.deferrable || pool.copied() == 0))) {
       co_return stop;
     }

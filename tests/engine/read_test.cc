@@ -96,8 +96,8 @@ TEST_F(Reading, CopiesAreAsLargeAsSplicesUntilStalledReadersHaveSpentTheMemory) 
   node->world.run_for(5s);
   const BufferPool& pool = node->runtime().shard().buffers;
   EXPECT_LE(pool.used(), kBudget);
-  EXPECT_GT(pool.copied(), kBudget - kMiB);
-  EXPECT_TRUE(are_batches(node->read({topic, 0}).bytes, 0, 1)) << "this one is not deferrable";
+  EXPECT_NEAR(static_cast<double>(pool.copied()), kBudget * 3.0 / 8, 500000);
+  EXPECT_TRUE(are_batches(node->read({topic, 0}).bytes, 0, 3)) << "this one is not deferrable";
 
   node->drain();
   std::map<size_t, int> replies_by_batches;

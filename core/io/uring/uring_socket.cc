@@ -95,7 +95,11 @@ Task<Result<void>> UringSocket::send_file(File& file, uint64_t position, size_t 
   const auto& source = dynamic_cast<const UringFile&>(file);
   auto pipe = pipes_.take();
   MR_CO_TRY(pipe);
-  Semaphore* const queue = drives_.find(source.drive());
+  Semaphore* queue = drives_.find(source.drive());
+  // Borrowed sockets that block can hold all the workers, and a permit must not wait for those.
+  if (queue != nullptr && (::fcntl(socket_.get(), F_GETFL) & O_NONBLOCK) == 0) {
+    queue = nullptr;
+  }
   while (length > 0) {
     Semaphore::Permit turn;
     if (queue != nullptr) {

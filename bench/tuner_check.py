@@ -8,13 +8,14 @@ import shlex
 import statistics
 import subprocess
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 Json = dict[str, Any]
 
 ROOT = Path(__file__).resolve().parents[1]
-FIGURES = {
+FIGURES: dict[str, Callable[[Json], float]] = {
     "mb_per_s": lambda run: run["produce"]["mb_per_s"],
     "p99_us": lambda run: run["produce"]["latency_us"]["p99"],
     "server_cpu_s_per_gb": lambda run: run["server_cpu_s_per_gb"],

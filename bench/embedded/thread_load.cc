@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 
 #include "bench/load/driver.h"
+#include "core/io/interruption.h"
 
 namespace millrace::bench {
 namespace {
@@ -175,7 +176,8 @@ void ThreadLoad::on_appended(void* append, const millrace_result* result) {
 }
 
 void ThreadLoad::read(Reader& reader) {
-  if (reader.reading.is_done() || seen_phase_ == Phase::kFinishing) {
+  if (reader.reading.is_done() || seen_phase_ == Phase::kFinishing ||
+      (seen_phase_ == Phase::kReadingRest && interrupted())) {
     return;
   }
   reader.waits = seen_phase_ != Phase::kReadingRest && stage_.is_timed();

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/io/interruption.h"
+
 namespace millrace::bench {
 namespace {
 
@@ -17,9 +19,13 @@ Error refused_read(int32_t partition, protocol::KafkaError error) {
 
 }  // namespace
 
-Consumer::Consumer(const Clock& clock, std::unique_ptr<Connection> connection, const Stage& stage,
+Consumer::Consumer(Dialer& dialer, std::unique_ptr<Connection> connection, const Stage& stage,
                    std::span<const PartitionIndex> partitions, Logbook& logbook)
-    : clock_(clock), connection_(std::move(connection)), stage_(stage), logbook_(logbook) {
+    : clock_(dialer.shard().clock),
+      patience_(dialer.timeout()),
+      connection_(std::move(connection)),
+      stage_(stage),
+      logbook_(logbook) {
   request_.max_wait_ms = kWaitMaxMs;
   request_.min_bytes = 1;
   request_.max_bytes = kFetchBytesMax;
@@ -30,15 +36,19 @@ Consumer::Consumer(const Clock& clock, std::unique_ptr<Connection> connection, c
 }
 
 Task<Result<void>> Consumer::run() {
-  while (!stopping_ && prepare_request()) {
+  Instant progressed_at = clock_.now();
+  while (!stopping_ && !(finishing_ && interrupted()) && prepare_request()) {
     // Only a fetch that is sent after the producers have finished can show the final end.
-    const bool may_be_last = finishing_ || stage_.workload.producers == 0;
+    const bool may_be_last = finishing_;
     MR_CO_TRY(co_await connection_->call(request_, reply_));
-    const auto at_end = count_reply(clock_.now());
+    const Instant now = clock_.now();
+    const auto at_end = count_reply(now);
     MR_CO_TRY(at_end);
+    // With acks=1, acknowledged records lie beyond the end until the followers have them.
+    progressed_at = *at_end && !stage_.is_timed() ? progressed_at : now;
     if (!out_of_range_.empty()) {
       MR_CO_TRY(co_await skip_deleted());
-    } else if (may_be_last && *at_end) {
+    } else if ((may_be_last && *at_end) || now - progressed_at > patience_) {
       break;
     }
   }
@@ -60,7 +70,7 @@ bool Consumer::prepare_request() {
     }
   }
   first_to_ask_ += kFetchBytesMax / kMiB;
-  return wanted.size() > 0;
+  return !wanted.empty();
 }
 
 Result<bool> Consumer::count_reply(Instant now) {
@@ -78,7 +88,8 @@ Result<bool> Consumer::count_reply(Instant now) {
       return refused_read(partition.index, partition.error);
     }
     MR_TRY(logbook_.note_batches(partition.records.bytes, **reading, now));
-    at_end = at_end && (*reading)->next.value >= partition.high_watermark;
+    at_end = at_end && (*reading)->next.value >= partition.high_watermark &&
+             (stage_.is_timed() || partition.records.bytes.empty());
   }
   return at_end;
 }

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "bench/load/connection.h"
+#include "bench/load/dialer.h"
 #include "bench/load/logbook.h"
 
 namespace millrace::bench {
@@ -14,11 +14,12 @@ namespace millrace::bench {
 class Consumer {
  public:
   /// `partitions` is sorted. The references must outlive it.
-  Consumer(const Clock& clock, std::unique_ptr<Connection> connection, const Stage& stage,
+  Consumer(Dialer& dialer, std::unique_ptr<Connection> connection, const Stage& stage,
            std::span<const PartitionIndex> partitions, Logbook& logbook);
 
   /// Finishes once it has read all that the stage asks for, or all that was written before
-  /// finish(), or the log ends too soon. A refused fetch is a failure.
+  /// finish(), or the log has ended too soon for the dialer's timeout. A refused fetch is a
+  /// failure.
   Task<Result<void>> run();
 
   void finish() { finishing_ = true; }
@@ -35,6 +36,7 @@ class Consumer {
   Task<Result<void>> skip_deleted();
 
   const Clock& clock_;
+  Duration patience_;
   std::unique_ptr<Connection> connection_;
   const Stage& stage_;
   Logbook& logbook_;

@@ -57,7 +57,7 @@ bool Timekeeper::watch_until(Instant deadline) {
     take_pulse();
     if (interrupted()) {
       measurement_.ending = Ending::kInterrupted;
-    } else if (stage_.workload.producers > 0 && observers_.disk_filling()) {
+    } else if (stage_.workload.producers > 0 && observers_.disk_filling(pulse_)) {
       measurement_.ending = Ending::kDiskFilling;
     }
     if (measurement_.ending != Ending::kOnTime || pulse_.has_failed ||
@@ -69,8 +69,7 @@ bool Timekeeper::watch_until(Instant deadline) {
 }
 
 void Timekeeper::await_deletion() {
-  const Instant deadline =
-      measured_from_ + std::max(kDeletionPatience * stage_.workload.duration, kDeletionPatienceMin);
+  const Instant deadline = now() + stage_.workload.deletion_patience;
   do {
     measurement_.has_deleted = pulse_.has_trimmed && observers_.has_freed_segment();
   } while (!measurement_.has_deleted && now() < deadline &&

@@ -15,7 +15,8 @@ namespace millrace::bench {
 /// They are called on the thread that keeps the time.
 struct Observers {
   std::vector<pid_t> server_processes;  ///< Their CPU time is measured. May be empty.
-  std::function<bool()> disk_filling;   ///< Asked many times a second; true ends the stage.
+  std::function<bool(const Pulse& pulse)>
+      disk_filling;  ///< Asked many times a second; true ends the stage.
   std::function<void(Duration elapsed, const Pulse& pulse)> on_pulse;
   /// Called whenever the measured time begins, or begins again, and then when it has ended.
   std::function<void()> on_measuring;
@@ -40,10 +41,6 @@ class Driver {
 /// Keeps the time of one stage, on a thread that makes none of the load.
 class Timekeeper {
  public:
-  /// A stage that waits for a deletion goes on for up to this many times its duration, or this
-  /// long.
-  static constexpr int kDeletionPatience = 10;
-  static constexpr Duration kDeletionPatienceMin = std::chrono::seconds(60);
   static constexpr size_t kMomentsMax = 1000;
 
   virtual ~Timekeeper() = default;

@@ -56,8 +56,8 @@ Task<Result<void>> ShardLoad::connect_consumer(size_t number) {
     }
     auto connection = co_await dialer_.connect(leader.endpoint);
     MR_CO_TRY(connection);
-    consumers_.push_back(std::make_unique<Consumer>(dialer_.shard().clock, std::move(*connection),
-                                                    stage_, partitions, logbook_));
+    consumers_.push_back(
+        std::make_unique<Consumer>(dialer_, std::move(*connection), stage_, partitions, logbook_));
   }
   co_return Result<void>{};
 }

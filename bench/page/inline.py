@@ -8,6 +8,7 @@ import re
 import sys
 from pathlib import Path
 
+DEFINITION = "const std::string_view millrace::bench::kPageTemplate"
 DELIMITER = "millrace"
 
 
@@ -19,10 +20,7 @@ def main(output: str, page: str, *assignments: str) -> None:
         Path(page).read_text(encoding="utf-8"),
     )
     Path(output).write_text(
-        '#include "bench/page/template.h"\n\n'
-        "std::string_view millrace::bench::page_template() {\n"
-        f'  return R"{DELIMITER}({text}){DELIMITER}";\n'
-        "}\n",
+        f'#include "bench/page/template.h"\n\n{DEFINITION} = R"{DELIMITER}({text}){DELIMITER}";\n',
         encoding="utf-8",
     )
 

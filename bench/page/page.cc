@@ -67,7 +67,7 @@ std::string to_html(const Document& document) {
   for (const char letter : json_line({{"title", document.title}, {"blocks", blocks}})) {
     data += letter == '<' ? "\\u003c" : std::string_view(&letter, 1);
   }
-  std::string page(page_template());
+  std::string page(kPageTemplate);
   return page.replace(page.find(kDataMark), kDataMark.size(), data);
 }
 

@@ -5,6 +5,6 @@
 namespace millrace::bench {
 
 /// page.html with its style and scripts in place. inline.py writes the definition.
-std::string_view page_template();
+extern const std::string_view kPageTemplate;
 
 }  // namespace millrace::bench

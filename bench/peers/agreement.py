@@ -3,6 +3,7 @@
 
 import argparse
 import json
+import os
 import re
 import signal
 import statistics
@@ -34,11 +35,11 @@ class Bench:
         return dict(json.loads(kafka.run([*self.command, *flags])))
 
 
-def perf_test_records_per_s(node: kafka.Node, records: int) -> float:
+def perf_test_records_per_s(node: kafka.Node, payloads: Path, records: int) -> float:
     """Leaves out the tool's first window, in which its JVM warms up."""
     command = ["taskset", "--cpu-list", CLIENT_CPU, "java", "-cp", kafka.classpath()]
     command += ["org.apache.kafka.tools.ProducerPerformance", "--topic=agreement"]
-    command += [f"--num-records={records}", f"--record-size={RECORD_BYTES}", "--throughput=-1"]
+    command += [f"--num-records={records}", f"--payload-file={payloads}", "--throughput=-1"]
     command += ["--command-property", f"bootstrap.servers={node.address}", "acks=all"]
     command += [
         "enable.idempotence=false",
@@ -50,15 +51,18 @@ def perf_test_records_per_s(node: kafka.Node, records: int) -> float:
 
 
 def against_perf_test(bench: Bench, runs: int) -> tuple[list[float], list[float]]:
-    """One producer and one partition, on a Kafka that syncs each batch and so is the limit."""
+    """Kafka compresses every batch, which makes its CPU the limit. That drifts less than a disk."""
+    payloads = bench.scratch / "payloads"
+    payloads.write_text("".join(os.urandom(RECORD_BYTES // 2).hex() + "\n" for _ in range(1000)))
     ours: list[float] = []
     theirs: list[float] = []
-    with kafka.running(bench.scratch / "kafka", cpus=BROKER_CPU, fsync=True) as node:
-        flags = [f"--brokers={node.address}", "--partitions=1", "--producers=1"]
-        flags += [f"--batch-size={BATCH_RECORDS * RECORD_BYTES}", "--warmup=2s"]
+    settings = {"compression.type": "gzip"}
+    with kafka.running(bench.scratch / "kafka", cpus=BROKER_CPU, settings=settings) as node:
+        flags = [f"--brokers={node.address}", "--partitions=1", "--producers=1", "--warmup=2s"]
+        flags += [f"--batch-size={BATCH_RECORDS * RECORD_BYTES}", f"--payload-file={payloads}"]
         rate = bench.run(*flags, "--duration=60s")["produce"]["records_per_s"]
         for _ in range(runs):
-            theirs.append(perf_test_records_per_s(node, int(rate * 24)))
+            theirs.append(perf_test_records_per_s(node, payloads, int(rate * 24)))
             ours.append(bench.run(*flags, "--duration=15s")["produce"]["records_per_s"])
     return ours, theirs
 

@@ -20,6 +20,7 @@ constexpr double kLinearRangeMax = 20;
 template <class Value>
 std::vector<ChartPoint> over_time(const RunReport& run, Value TimelinePoint::* member) {
   std::vector<ChartPoint> points;
+  points.reserve(run.timeline.size());
   for (const TimelinePoint& point : run.timeline) {
     points.push_back({point.seconds - run.warmup_seconds, static_cast<double>(point.*member)});
   }

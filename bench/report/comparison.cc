@@ -62,7 +62,7 @@ double rate_of(const RunReport* run) {
 }
 
 double tail_of(const RunReport* run) {
-  return static_cast<double>(run->produce.latency_us.value_or(Latency{}).p99);
+  return run->produce.p99_us();
 }
 
 /// With a tilde if the repeats' ranges overlap.
@@ -90,6 +90,9 @@ class Comparer {
     Notes hosts;
     for (const ResultFile& file : files_) {
       hosts.lines.push_back(fmt::format("{}: {}", file.path, file.host));
+      for (const std::string& failure : file.failures) {
+        warnings_.lines.push_back(fmt::format("warning: {} is incomplete: {}", file.path, failure));
+      }
     }
     const std::vector<Lineup> lineups = line_up(files_);
     std::vector<std::vector<NamedRun>> medians;
@@ -143,10 +146,14 @@ class Comparer {
       regress(fmt::format("has {} MB/s, down from {}", figure(rate_of(&after)),
                           figure(rate_of(&before))));
     }
-    if (before.workload.is_paced() && !before.ramp && before.produce.latency_us &&
-        tail_of(&after) > tail_of(&before) * (1 + *tolerance_)) {
-      regress(fmt::format("has a p99 of {}, up from {}", microseconds_text(tail_of(&after)),
-                          microseconds_text(tail_of(&before))));
+    for (const auto& [side, name] : {std::pair(&RunReport::produce, "a p99"),
+                                     std::pair(&RunReport::consume, "an end-to-end p99")}) {
+      const double was = (before.*side).p99_us();
+      const double is = (after.*side).p99_us();
+      if (before.workload.is_paced() && !before.ramp && was > 0 && is > was * (1 + *tolerance_)) {
+        regress(fmt::format("has {} of {}, up from {}", name, microseconds_text(is),
+                            microseconds_text(was)));
+      }
     }
     if (std::ranges::any_of(entry.repeats.runs, &RunReport::has_failed)) {
       regress("has records that were refused, or not read back intact");

@@ -48,6 +48,7 @@ CsvFields fields_of(const RunReport& run) {
   add_flow(fields, "produce", run.produce);
   add_flow(fields, "consume", run.consume);
   const std::optional<ReadBack>& read_back = run.read_back;
+  const std::optional<bool> is_intact = read_back ? read_back->is_intact() : std::nullopt;
   fields.insert(fields.end(),
                 {{"server_cpu_s_per_gb", csv_number(run.server_cpu_s_per_gb)},
                  {"generator_cpu_share", csv_number(run.generator_cpu_share)},
@@ -55,7 +56,7 @@ CsvFields fields_of(const RunReport& run) {
                  {"write_amplification", csv_number(run.diagnosis.write_amplification)},
                  {"batch_bytes", csv_number(run.batches.value_bytes)},
                  {"bytes_per_flush", csv_number(run.diagnosis.bytes_per_flush)},
-                 {"read_back_intact", read_back ? fmt::to_string(!read_back->has_failed()) : ""},
+                 {"read_back_intact", is_intact ? fmt::to_string(*is_intact) : ""},
                  {"read_back_mb_per_s", read_back ? csv_number(read_back->mb_per_s) : ""},
                  {"bottleneck", std::string(run.diagnosis.bottleneck)},
                  {"warnings", csv_text(fmt::to_string(fmt::join(run.warnings, "; ")))}});

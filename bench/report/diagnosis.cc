@@ -119,8 +119,10 @@ Diagnosis diagnose(const RunReport& run) {
       diagnosis.device_traffic_share = drives.mb_per_s / drives.limit_mb_per_s;
     }
   }
-  std::tie(diagnosis.bottleneck, diagnosis.explanation) =
-      blame(run, std::max(drives.busiest_share, diagnosis.device_share.value_or(0)));
+  const bool sees_drives = drives.mb_per_s > 0;
+  std::tie(diagnosis.bottleneck, diagnosis.explanation) = blame(
+      run, sees_drives || run.workload.codec != Codec::kNone ? drives.busiest_share
+                                                             : diagnosis.device_share.value_or(0));
   return diagnosis;
 }
 

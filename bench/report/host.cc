@@ -42,6 +42,15 @@ std::filesystem::path sysfs_of(dev_t device) {
   return std::filesystem::canonical("/sys/dev/block/" + number_text(device), missing);
 }
 
+std::filesystem::path whole_disk_of(const std::filesystem::path& device) {
+  return first_line_of(device / "partition").empty() ? device : device.parent_path();
+}
+
+std::vector<uint64_t> statistics_of(const std::filesystem::path& device) {
+  std::ifstream file(device / "stat");
+  return {std::istream_iterator<uint64_t>(file), {}};
+}
+
 /// A line has the device third and the mount's options sixth. After a dash come the filesystem, its
 /// source and its own options.
 void describe_mount(Drive& drive) {
@@ -68,7 +77,7 @@ Drive describe_drive(const std::string& directory) {
   describe_mount(drive);
   const std::filesystem::path device = sysfs_of(drive.number);
   if (!device.empty()) {
-    const auto disk = first_line_of(device / "partition").empty() ? device : device.parent_path();
+    const std::filesystem::path disk = whole_disk_of(device);
     drive.device = device.filename();
     drive.model = first_line_of(disk / "device/model");
     drive.write_cache = first_line_of(disk / "queue/write_cache");
@@ -95,13 +104,17 @@ Host describe_host(const std::vector<std::string>& data_directories) {
 std::optional<Traffic> traffic_of(const Drive& drive) {
   enum Field { kReadSectors = 2, kWrites = 4, kWrittenSectors = 6, kBusyMs = 9, kFlushes = 15 };
   constexpr uint64_t kSectorBytes = 512;
-  std::ifstream file("/sys/dev/block/" + number_text(drive.number) + "/stat");
-  const std::vector<uint64_t> fields{std::istream_iterator<uint64_t>(file), {}};
-  if (fields.size() <= kFlushes) {
+  const std::filesystem::path device = sysfs_of(drive.number);
+  if (device.empty()) {
+    return std::nullopt;
+  }
+  const std::vector<uint64_t> fields = statistics_of(device);
+  const std::vector<uint64_t> whole = statistics_of(whole_disk_of(device));  // It has the flushes.
+  if (std::min(fields.size(), whole.size()) <= kFlushes) {
     return std::nullopt;
   }
   return Traffic{fields[kReadSectors] * kSectorBytes, fields[kWrittenSectors] * kSectorBytes,
-                 fields[kWrites], fields[kFlushes], std::chrono::milliseconds(fields[kBusyMs])};
+                 fields[kWrites], whole[kFlushes], std::chrono::milliseconds(fields[kBusyMs])};
 }
 
 }  // namespace millrace::bench

@@ -90,7 +90,7 @@ void add_occasional(const RunReport& run, Json& json) {
                           {"mb_per_s", run.final_sync->mb_per_s}};
   }
   if (const std::optional<ReadBack>& read_back = run.read_back) {
-    json["read_back"] = {{"intact", !read_back->has_failed()},
+    json["read_back"] = {{"intact", or_null(read_back->is_intact())},
                          {"records", read_back->audit.intact},
                          {"unchecked_records", read_back->audit.unchecked},
                          {"spoilt_records", read_back->audit.spoilt},
@@ -130,6 +130,7 @@ Json run_json(const RunReport& run) {
   json.update(
       {{"generator_cpu_share", run.generator_cpu_share},
        {"rate_was_falling", run.rate_was_falling},
+       {"interrupted", run.was_interrupted},
        {"write_amplification", or_null(run.diagnosis.write_amplification)},
        {"bytes_per_flush", or_null(run.diagnosis.bytes_per_flush)},
        {"batches",

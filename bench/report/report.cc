@@ -23,7 +23,10 @@ std::string Report::durability() const {
 
 const RunReport& Repeats::median() const {
   std::vector<const RunReport*> ranked = runs;
-  std::ranges::stable_sort(ranked, {}, merit_of);
+  if (ranked.size() > 1 && ranked.back()->was_interrupted) {
+    ranked.pop_back();
+  }
+  std::ranges::sort(ranked, {}, merit_of);
   return *ranked[(ranked.size() - 1) / 2];
 }
 

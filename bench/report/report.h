@@ -37,6 +37,10 @@ struct Flow {
   std::optional<Latency> latency_us;
   std::vector<Histogram::Bucket> histogram_us;
 
+  /// 0 if it was not measured.
+  [[nodiscard]] double p99_us() const {
+    return latency_us ? static_cast<double>(latency_us->p99) : 0;
+  }
   [[nodiscard]] double bytes() const { return mb_per_s * 1e6 * seconds; }
 };
 
@@ -64,8 +68,15 @@ struct ReadBack {
   Audit audit;
   double mb_per_s = 0;
   std::optional<double> server_cpu_s_per_gb;
+  bool was_cut_off = false;  ///< The fault is that the broker was lost.
 
   [[nodiscard]] bool has_failed() const { return !audit.first_fault.empty(); }
+
+  /// None if nothing could be checked.
+  [[nodiscard]] std::optional<bool> is_intact() const {
+    const bool is_known = has_failed() ? !was_cut_off : audit.intact > 0;
+    return is_known ? std::optional(!has_failed()) : std::nullopt;
+  }
 };
 
 struct RampStep {
@@ -117,6 +128,7 @@ struct RunReport {
   double generator_cpu_share = 0;
   bool kept_up = true;  ///< It had no errors, and held the rate if one was set.
   bool rate_was_falling = false;
+  bool was_interrupted = false;
 
   Usage usage;
   Diagnosis diagnosis;
@@ -165,7 +177,8 @@ struct Report {
 struct Repeats {
   std::vector<const RunReport*> runs;
 
-  /// The middle one by rate, or by p99 latency if the rate was set. Of two, the worse.
+  /// The middle one by rate, or by p99 latency if the rate was set. Of two, the worse. An
+  /// interrupted run counts only if it is alone.
   [[nodiscard]] const RunReport& median() const;
   [[nodiscard]] std::string label() const;
 };

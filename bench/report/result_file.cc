@@ -71,6 +71,7 @@ RunReport read_run(const Json& json, const Json& file) {
                 .settings = own_or_shared("settings"),
                 .produce = read_flow(json, "produce"),
                 .consume = read_flow(json, "consume"),
+                .was_interrupted = json.value("interrupted", false),
                 .warnings = json.at("warnings")};
   run.workload.records_per_s =
       workload.at("rate").is_null() ? 0 : workload.at("rate").get<uint64_t>();
@@ -80,7 +81,7 @@ RunReport read_run(const Json& json, const Json& file) {
   if (json.contains("server_cpu_s_per_gb")) {
     run.server_cpu_s_per_gb = json.at("server_cpu_s_per_gb").get<double>();
   }
-  if (json.contains("read_back") && !json.at("read_back").at("intact").get<bool>()) {
+  if (field_of(field_of(json, "read_back"), "intact") == false) {
     run.read_back = {.audit = {.first_fault = "see its warnings"}};
   }
   if (json.contains("backlog")) {
@@ -103,9 +104,14 @@ Result<ResultFile> interpret(const std::string& path, const Json& json) {
   const Json& host = json.at("host");
   ResultFile file{path, fmt::format("{}, {}, Linux {}", host.value("name", ""),
                                     host.value("cpu_model", ""), host.value("kernel", ""))};
+  file.failures = json.value("failures", file.failures);
   for (const Json& run : json.at("runs")) {
     file.runs.push_back(read_run(run, json));
     auto& workload = file.workloads.emplace_back();
+    workload["target"] = json.value("engine", false) ? "engine" : "broker";
+    if (const Json& shards = field_of(run, "shards"); !shards.empty()) {
+      workload["shards"] = std::to_string(shards.size());
+    }
     for (const auto& item : run.at("workload").items()) {
       if (!item.value().is_null()) {
         workload[item.key()] = json_line(item.value());

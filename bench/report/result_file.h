@@ -20,6 +20,7 @@ struct ResultFile {
   std::vector<RunReport> runs;  ///< At least one. Of a workload they have little but the name.
   /// For each run, all of its workload, as text.
   std::vector<std::map<std::string, std::string>> workloads;
+  std::vector<std::string> failures;
 };
 
 }  // namespace millrace::bench

@@ -27,6 +27,11 @@ Result<void> run_rounds(const BenchmarkPlan& plan, const Progress& progress, Rep
       }
       if (round == 0) {
         progress.log.info("{}: {}", label, trial.workload.describe());
+        if (trial.workload.linger && !trial.workload.is_paced() &&
+            trial.workload.course != Course::kRamp) {
+          progress.log.warn(
+              "--linger has no effect without --rate: a batch is always full at once");
+        }
       }
       Result<RunReport> run = rig.run(trial);
       if (run) {
@@ -50,7 +55,10 @@ Result<void> run_rounds(const BenchmarkPlan& plan, const Progress& progress, Rep
 Result<void> run_benchmark(const BenchmarkPlan& plan, const Progress& progress, Report& report) {
   Result<void> outcome = run_rounds(plan, progress, report);
   if (interrupted()) {
-    return Error{ErrorCode::kClosed, "interrupted"};
+    outcome = Error{ErrorCode::kClosed, "interrupted"};
+  }
+  if (!outcome) {
+    report.failures.push_back(outcome.error().message);
   }
   return outcome;
 }

@@ -19,9 +19,15 @@ struct CpuPlan {
   [[nodiscard]] bool overlaps() const;
 };
 
-/// Keeps the two apart where `allowed` has room. A broker that is not placed gets the CPUs that the
-/// generator leaves or, if neither is placed, the first `broker_cpu_count`; 0 leaves it unplaced.
-Result<CpuPlan> plan_cpus(CpuPlan request, std::span<const int> allowed, size_t broker_cpu_count);
+/// The CPUs that are threads of each physical core.
+using Cores = std::vector<std::vector<int>>;
+
+Cores cores_of(std::span<const int> cpus);
+
+/// Keeps the two on different cores where there is room, and else on different threads. A broker
+/// that is not placed gets the CPUs that the generator leaves or, if neither is placed, one thread
+/// each of the first `broker_cpu_count` cores; 0 leaves it unplaced.
+Result<CpuPlan> plan_cpus(CpuPlan request, const Cores& cores, size_t broker_cpu_count);
 
 /// The CPUs of node `index` of `count`. All get as many, and share one only if there are too few.
 std::vector<int> share_of(std::span<const int> cpus, size_t index, size_t count);

@@ -14,6 +14,7 @@ namespace millrace::bench {
 namespace {
 
 constexpr uint64_t kFreeBytesMin = kGiB;
+constexpr uint64_t kRoomBytesMin = 64 * kMiB;
 constexpr uint64_t kReserveBytesMax = 4 * kGiB;
 constexpr auto kReclaimPause = std::chrono::milliseconds(100);
 constexpr int kReclaimPausesMax = 100;
@@ -44,39 +45,47 @@ Result<DiskGuard> DiskGuard::watch(const std::vector<std::string>& directories,
       return too_full(directory, *free_bytes);
     }
     const uint64_t half = *free_bytes / 2;
-    const uint64_t room =
-        std::min(bytes_max.value_or(half), *free_bytes - std::min(half, kReserveBytesMax));
-    guard.allowances_.push_back({directory, room, *free_bytes - room});
+    guard.allowances_.push_back(
+        {directory, bytes_max.value_or(half), std::min(half, kReserveBytesMax), *free_bytes});
   }
   return guard;
 }
 
+Result<void> DiskGuard::begin_run() {
+  for (Allowance& each : allowances_) {
+    each.free_bytes = free_bytes_in(each.directory).value_or(0);
+    if (each.free_bytes < each.reserve_bytes + kRoomBytesMin) {
+      return make_error(
+          ErrorCode::kNoSpace,
+          "{} has no room for a run beside the broker's journals: make some, or lower "
+          "--shards or journal.bytes",
+          each.directory);
+    }
+  }
+  return {};
+}
+
 bool DiskGuard::is_filling() const {
   return std::ranges::any_of(allowances_, [](const Allowance& each) {
-    return free_bytes_in(each.directory).value_or(0) < each.reserve_bytes;
+    return free_bytes_in(each.directory).value_or(0) + each.room_bytes() < each.free_bytes;
   });
 }
 
 uint64_t DiskGuard::room_bytes() const {
-  return allowances_.empty() ? UINT64_MAX
-                             : std::ranges::min(allowances_, {}, &Allowance::room_bytes).room_bytes;
+  return allowances_.empty()
+             ? UINT64_MAX
+             : std::ranges::min(allowances_, {}, &Allowance::room_bytes).room_bytes();
 }
 
-Result<void> DiskGuard::await_room() const {
-  for (const Allowance& each : allowances_) {
-    const auto free_bytes = [&] { return free_bytes_in(each.directory).value_or(0); };
-    const uint64_t wanted = each.reserve_bytes + (each.room_bytes / 2);
-    for (int pause = 0; pause < kReclaimPausesMax && !interrupted() && free_bytes() < wanted;
-         ++pause) {
-      std::this_thread::sleep_for(kReclaimPause);
-    }
-    if (free_bytes() < each.reserve_bytes) {
-      return make_error(ErrorCode::kNoSpace,
-                        "{} has no room for another run: make some, or raise --max-data",
-                        each.directory);
-    }
+void DiskGuard::await_reclaim() const {
+  const auto is_short = [](const Allowance& each) {
+    return free_bytes_in(each.directory).value_or(0) + (each.room_bytes() / 2) < each.free_bytes;
+  };
+  for (int pause = 0;
+       pause < kReclaimPausesMax && !interrupted() && std::ranges::any_of(allowances_, is_short);
+       ++pause) {
+    std::this_thread::sleep_for(kReclaimPause);
   }
-  return {};
 }
 
 }  // namespace millrace::bench

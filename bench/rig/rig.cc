@@ -48,7 +48,9 @@ class LocalRig final : public Rig {
       MR_TRY(make_data_directories(site_));
       MR_TRY(provide_ports(trials));
     }
-    MR_TRY(watch_disks());
+    auto disk = DiskGuard::watch(site_.data_directories, site_.data_bytes_max);
+    MR_TRY(disk);
+    disk_ = std::move(*disk);
     describe_setup();
     const cpu_set_t generator_cpus = cpu_set_of(site_.cpus.generator);
     sched_setaffinity(0, sizeof(generator_cpus), &generator_cpus);
@@ -87,6 +89,7 @@ class LocalRig final : public Rig {
 
   Result<RunReport> run(const Trial& trial) override {
     MR_TRY(provide_target(trial));
+    MR_TRY(disk_.begin_run());
     const TopicPlan plan{
         .brokers = target_->brokers(),
         .name = fmt::format("millrace-bench-{}-{:08x}", trial.workload.name, random_()),
@@ -113,15 +116,16 @@ class LocalRig final : public Rig {
  private:
   Result<void> place_cpus(std::span<const Trial> trials) {
     const std::vector<int> allowed = allowed_cpus();
+    const Cores cores = cores_of(allowed);
     size_t wanted = 0;
     for (const Trial& trial : trials) {
-      const size_t half = std::max<size_t>(allowed.size() / 2, 1);
+      const size_t half = std::max<size_t>(cores.size() / 2, 1);
       wanted = std::max(wanted, trial.shards > 0 ? trial.shards * trial.workload.nodes() : half);
     }
     if (site_.cpus.broker.empty()) {
       site_.cpus.broker = cpus_of(site_.server_processes, allowed);
     }
-    auto cpus = plan_cpus(site_.cpus, allowed, site_.has_own_broker() ? wanted : 0);
+    auto cpus = plan_cpus(site_.cpus, cores, site_.has_own_broker() ? wanted : 0);
     MR_TRY(cpus);
     site_.cpus = std::move(*cpus);
     if (site_.cpus.overlaps()) {
@@ -138,13 +142,6 @@ class LocalRig final : public Rig {
                    "DPDK is used only between replicas; add --replicas 3"};
     }
     return is_in_hub_ ? enter_hub() : Result<void>{};
-  }
-
-  Result<void> watch_disks() {
-    auto disk = DiskGuard::watch(site_.data_directories, site_.data_bytes_max);
-    MR_TRY(disk);
-    disk_ = std::move(*disk);
-    return {};
   }
 
   void describe_setup() {
@@ -165,14 +162,15 @@ class LocalRig final : public Rig {
     auto scratch = Scratch::make(site_.data_directories);
     MR_TRY(scratch);
     preconditioned_ = std::move(*scratch);
-    const uint64_t bytes_max = disk_.room_bytes() / 2 / drives_.size();
-    for (const std::string& path : preconditioned_->paths()) {
-      const ProbeGround ground{path, bytes_max, site_.cpus.broker.front()};
+    for (size_t index = 0; const std::string& path : preconditioned_->paths()) {
+      const size_t sharers =
+          std::ranges::count(setup_.host.drives, drives_[index++].drive.number, &Drive::number);
+      const ProbeGround ground{path, disk_.room_bytes() / 2 / sharers, site_.cpus.broker.front()};
       const auto done = precondition_device(ground, site_.precondition_bytes, progress_);
       MR_TRY(done);
       setup_.preconditions.push_back(*done);
     }
-    return watch_disks();
+    return disk_.begin_run();
   }
 
   Result<DeviceLimit> probe_one(const DriveUse& use, Duration time) {
@@ -187,8 +185,8 @@ class LocalRig final : public Rig {
     if (target_ && !target_->suits(trial)) {
       target_.reset();
     }
-    MR_TRY(disk_.await_room());
     if (target_) {
+      disk_.await_reclaim();
       return {};
     }
     auto target = Target::start(site_, trial, generator_.get(), is_in_hub_);

@@ -21,6 +21,7 @@ constexpr size_t kFillBatchBytes = 256 * kKiB;
 constexpr size_t kFillBatchRecordsMax = 4096;
 constexpr size_t kFillProducers = 4;
 constexpr uint64_t kCachedBytesMax = 512 * kMiB;
+constexpr uint64_t kUnwatchedBytesMax = 32 * kGiB;
 
 uint64_t records_due(const Stage& stage) {
   uint64_t records = std::accumulate(stage.quotas.begin(), stage.quotas.end(), uint64_t{0});
@@ -47,6 +48,7 @@ class Run {
     }
     Result<RunReport> run = follow_course();
     MR_TRY(run);
+    run->was_interrupted = ending_ == Ending::kInterrupted;
     if (around_.site.final_sync) {
       const Instant start = now();
       ::sync();
@@ -84,6 +86,7 @@ class Run {
     MR_TRY(run);
     const double unpaced_rate = run->produce.records_per_s;
     uint64_t errors = run->produce.errors;
+    std::optional<Diagnosis> overload;
     Ramp ramp;
     std::optional<uint64_t> rate = next_ramp_rate({}, workload_.records_per_s, unpaced_rate);
     for (; rate && (ending_ == Ending::kOnTime || run->topic.empty());
@@ -92,6 +95,7 @@ class Run {
       auto made = hold_steady(step, grouped(static_cast<double>(*rate)) + " records/s");
       MR_TRY(made);
       errors += made->produce.errors;
+      overload = overload || made->kept_up ? overload : made->diagnosis;
       const bool held = ramp.steps.emplace_back(ramp_step_of(*made)).held;
       if (held ||
           (!ramp.highest_rate && (ramp.steps.size() == 1 || *rate < run->workload.records_per_s))) {
@@ -101,7 +105,13 @@ class Run {
     }
     std::ranges::sort(ramp.steps, {}, &RampStep::rate);
     run->workload = workload_;
-    run->produce.errors = errors;
+    if (std::exchange(run->produce.errors, errors) < errors) {
+      run->warnings.push_back(fmt::format("the broker refused {} records in all steps", errors));
+    }
+    if (overload) {
+      run->diagnosis.bottleneck = overload->bottleneck;
+      run->diagnosis.explanation = "at the top, " + overload->explanation;
+    }
     run->ramp = std::move(ramp);
     if (ending_ != Ending::kOnTime) {
       run->warnings.push_back(fmt::format("the ramp ended early, because {}", cause_of(ending_)));
@@ -177,6 +187,10 @@ class Run {
                         size_text(static_cast<double>(filling.batch_bytes)),
                         protocol::error_name(filled->produced.last_error));
     }
+    if (filled->ending != Ending::kOnTime) {
+      return make_error(ErrorCode::kNoSpace, "filling the topic stopped, because {}",
+                        cause_of(filled->ending));
+    }
     return {};
   }
 
@@ -199,22 +213,48 @@ class Run {
     };
     const auto read = play({reading, keys_, topic_, {}, topic_.first_offsets, ends()},
                            "reading back", bound_cache);
-    if (!read) {
-      run.read_back = {.audit = {.first_fault = around_.target.explained(read.error()).message}};
-    } else if (read->ending == Ending::kOnTime) {
-      const Ledger::Allowances allowances{has_refusals_, read->consumed.rewritten};
-      const RunReport figures = summarise(reading, *read);
-      run.read_back = {acknowledged_.audit(read->consumed.ledger, allowances),
-                       figures.consume.mb_per_s, figures.server_cpu_s_per_gb};
+    if (interrupted()) {
+      return;
     }
-    if (run.read_back && run.read_back->has_failed()) {
-      run.warnings.push_back("reading back FAILED: " + run.read_back->audit.first_fault);
-    } else if (run.read_back && run.read_back->audit.unchecked > 0 &&
-               workload_.course != Course::kRetention) {
+    if (read) {
+      const RunReport figures = summarise(reading, *read);
+      run.read_back = {audit(read->consumed), figures.consume.mb_per_s,
+                       figures.server_cpu_s_per_gb};
+    } else {
+      const ErrorCode code = read.error().code;
+      run.read_back = {.audit = {.first_fault = around_.target.explained(read.error()).message},
+                       .was_cut_off = code == ErrorCode::kClosed || code == ErrorCode::kTimedOut};
+    }
+    const Audit& found = run.read_back->audit;
+    if (run.read_back->has_failed()) {
+      run.warnings.push_back("reading back FAILED: " + found.first_fault);
+    } else if (found.unchecked > 0 &&
+               (workload_.course != Course::kRetention || found.intact == 0)) {
       run.warnings.push_back(
           fmt::format("{} records were not checked: they were deleted, or lie among refused ones",
-                      run.read_back->audit.unchecked));
+                      found.unchecked));
     }
+  }
+
+  [[nodiscard]] Audit audit(const Tally& read) const {
+    Audit found = acknowledged_.audit(read.ledger, {has_refusals_, read.rewritten});
+    const bool may_expire = !around_.site.has_own_broker() || trial_.setting("retention.bytes") ||
+                            trial_.setting("retention.ms") ||
+                            workload_.duration > std::chrono::days(1);
+    if (found.unchecked > 0 && !may_expire && !has_refusals_ && found.first_fault.empty()) {
+      found.first_fault =
+          fmt::format("{} records were deleted with no retention limit set", found.unchecked);
+    }
+    return found;
+  }
+
+  /// Where no disk can be watched, what has been sent counts until retention is seen to delete.
+  [[nodiscard]] bool is_filling(const Pulse& pulse) const {
+    if (!around_.drives.empty()) {
+      return around_.disk.is_filling();
+    }
+    return !pulse.has_trimmed && produced_bytes_ + pulse.produced_bytes >
+                                     around_.site.data_bytes_max.value_or(kUnwatchedBytesMax);
   }
 
   Result<Measurement> play(
@@ -223,7 +263,7 @@ class Run {
     const uint64_t due = records_due(stage);
     const Observers observers{
         .server_processes = around_.target.processes(),
-        .disk_filling = [&] { return around_.disk.is_filling(); },
+        .disk_filling = [&](const Pulse& pulse) { return is_filling(pulse); },
         .on_pulse =
             [&](Duration elapsed, const Pulse& pulse) {
               show(stage, activity, elapsed, pulse, due);
@@ -241,6 +281,8 @@ class Run {
     if (measurement) {
       acknowledged_.merge(measurement->produced.ledger);
       has_refusals_ |= measurement->produced.errors > 0;
+      produced_bytes_ +=
+          measurement->produced.warmup.value_bytes + measurement->produced.measured.value_bytes;
       ending_ = measurement->ending;
     }
     return measurement;
@@ -321,6 +363,7 @@ class Run {
   Meter meter_;
   Usage usage_;
   Ledger acknowledged_;
+  uint64_t produced_bytes_ = 0;
   bool has_refusals_ = false;
   Ending ending_ = Ending::kOnTime;  ///< Of the last stage.
 };

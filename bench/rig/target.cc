@@ -2,10 +2,16 @@
 
 #include <unistd.h>
 
+#include <thread>
+
 #include "bench/rig/scrape.h"
+#include "core/io/interruption.h"
 
 namespace millrace::bench {
 namespace {
+
+constexpr Duration kQuietInterval = std::chrono::milliseconds(40);
+constexpr Duration kQuietTimeout = std::chrono::seconds(60);
 
 std::vector<std::string> serve_flags(const Site& site, const Trial& trial) {
   std::vector<std::string> flags{"--durability", durability_of(site, trial)};
@@ -34,15 +40,32 @@ Result<std::unique_ptr<Target>> Target::start(const Site& site, const Trial& tri
     target->scratch_ = std::move(*scratch);
     MR_TRY(site.engine ? target->open_engine(trial)
                        : target->start_brokers(trial, *generator, is_in_hub));
+    target->await_quiet();
   }
   return target;
+}
+
+// A new node fills its journals with zeros, once in its life. That is no part of any load.
+void Target::await_quiet() const {
+  const Instant deadline = now() + kQuietTimeout;
+  uint64_t written = UINT64_MAX;
+  for (uint64_t before = 0;
+       std::exchange(before, written) != written && now() < deadline && !interrupted();) {
+    std::this_thread::sleep_for(kQuietInterval);
+    written = 0;
+    for (std::vector<ShardCounters>& node : counters()) {
+      for (ShardCounters& shard : node) {
+        written += shard["written_bytes"];
+      }
+    }
+  }
 }
 
 Result<void> Target::open_engine(const Trial& trial) {
   SettingMap settings = trial.node_settings();
   settings["log.dirs"] = scratch_->list("engine");
   settings["durability"] = durability_of(site_, trial);
-  settings.try_emplace("cpus", cpu_list_text(site_.cpus.broker));
+  settings["cpus"] = cpu_list_text(site_.cpus.broker);
   settings.try_emplace("shards", std::to_string(trial.shards));
   auto engine = EngineDriver::open(settings, site_.cpus.generator.size());
   MR_TRY(engine);

@@ -43,6 +43,7 @@ class Target {
   explicit Target(const Site& site)
       : site_(site), brokers_(site.brokers), processes_(site.server_processes) {}
 
+  void await_quiet() const;
   Result<void> open_engine(const Trial& trial);
   Result<void> start_brokers(const Trial& trial, Generator& generator, bool is_in_hub);
 

@@ -20,13 +20,19 @@ std::string_view node_name_of(std::string_view setting) {
   return info != nullptr ? info->name : setting;
 }
 
+void replace_setting(SettingMap& settings, const std::string& name, std::string value) {
+  std::erase_if(settings,
+                [&](const auto& each) { return node_name_of(each.first) == node_name_of(name); });
+  settings[name] = std::move(value);
+}
+
 }  // namespace
 
 SettingMap Trial::all_settings() const {
-  SettingMap all = settings;
-  for (const auto& [name, value] : workload.settings) {
-    if (!setting(name)) {
-      all[name] = value;
+  SettingMap all = config;
+  for (const SettingMap* layer : {&workload.settings, &settings}) {
+    for (const auto& [name, value] : *layer) {
+      replace_setting(all, name, value);
     }
   }
   return all;
@@ -44,8 +50,9 @@ SettingMap Trial::shown_settings() const {
 SettingMap Trial::node_settings() const {
   SettingMap node = all_settings();
   std::erase_if(node, [](const auto& each) { return is_topic_setting(each.first); });
-  if (workload.course == Course::kRetention) {
-    node.try_emplace("log.retention.check.interval.ms", "250");
+  if (const char* check = "log.retention.check.interval.ms";
+      workload.course == Course::kRetention && !is_given(check)) {
+    node[check] = "250";
   }
   return node;
 }
@@ -62,19 +69,21 @@ SettingMap Trial::topic_settings(bool has_own_broker) const {
 }
 
 std::optional<std::string> Trial::setting(std::string_view name) const {
-  std::optional<std::string> found;
-  for (const auto& [given, value] : settings) {
-    if (node_name_of(given) == node_name_of(name) && (!found || is_topic_setting(given))) {
-      found = lower_case(trim(value));
+  for (const auto& [given, value] : all_settings()) {
+    if (node_name_of(given) == node_name_of(name)) {
+      return lower_case(trim(value));
     }
   }
-  return found;
+  return std::nullopt;
+}
+
+bool Trial::is_given(std::string_view name) const {
+  return std::ranges::any_of(
+      settings, [&](const auto& each) { return node_name_of(each.first) == node_name_of(name); });
 }
 
 void Trial::set(const std::string& name, std::string value) {
-  std::erase_if(settings,
-                [&](const auto& each) { return node_name_of(each.first) == node_name_of(name); });
-  settings[name] = std::move(value);
+  replace_setting(settings, name, std::move(value));
 }
 
 Result<Settings> Trial::effective_settings() const {

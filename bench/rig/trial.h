@@ -20,6 +20,7 @@ struct Trial {
   Workload workload;  ///< It has passed validate().
   /// For the topic; a broker that is started takes those whose names are not a topic's.
   SettingMap settings;
+  SettingMap config;                      ///< A node's, from a file. The others override them.
   size_t shards = 0;                      ///< Of each broker. 0 means one for each of its CPUs.
   std::optional<std::string> durability;  ///< For others' brokers it only labels the report.
   GridPoint point;
@@ -27,7 +28,7 @@ struct Trial {
   std::vector<uint64_t> head_start_bytes;
   bool reads_back = true;
 
-  /// The user's settings, and those of the scenario that they do not override.
+  /// Those of `settings`, over the scenario's, over those of `config`.
   [[nodiscard]] SettingMap all_settings() const;
   /// The same without secrets.
   [[nodiscard]] SettingMap shown_settings() const;
@@ -36,6 +37,9 @@ struct Trial {
 
   /// The value of a setting under any of its names.
   [[nodiscard]] std::optional<std::string> setting(std::string_view name) const;
+
+  /// Whether `settings` has it.
+  [[nodiscard]] bool is_given(std::string_view name) const;
 
   /// Replaces it under any of its names.
   void set(const std::string& name, std::string value);
@@ -55,7 +59,7 @@ struct Site {
   /// One for each drive. A broker that is started gets a scratch directory in each. With `brokers`
   /// they are only watched, and there may be none.
   std::vector<std::string> data_directories;
-  std::optional<uint64_t> data_bytes_max;  ///< In each.
+  std::optional<uint64_t> data_bytes_max;  ///< For one run, in each.
   uint64_t precondition_bytes = 0;
   CpuPlan cpus;
   Duration timeout = std::chrono::seconds(30);

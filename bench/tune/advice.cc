@@ -18,6 +18,10 @@ std::string finding_text(const Tuning& tuning) {
   const Goal& goal = tuning.evidence.goal();
   const Sample chosen = tuning.chosen_sample();
   const Sample defaults = tuning.default_sample();
+  if (!tuning.holds() && tuning.evidence.holds(tuning.evidence.at(tuning.evidence.best()))) {
+    return "These settings missed the goal when they were measured again. Others on the frontier "
+           "may meet it: give the search more time.";
+  }
   if (!tuning.holds()) {
     return keeps_up(chosen)
                ? fmt::format(
@@ -26,7 +30,13 @@ std::string finding_text(const Tuning& tuning) {
                : "No settings were found that keep up with this load, so none meets its p99.";
   }
   if (tuning.chosen == tuning.space.defaults()) {
-    return "Keep the defaults: nothing that was tried is better by more than the noise.";
+    return tuning.failure.empty()
+               ? "Keep the defaults: nothing that was tried is better by more than the noise."
+               : "Nothing better than the defaults had been found yet.";
+  }
+  if (!tuning.confirmed.empty() && !tuning.evidence.beats(chosen, defaults)) {
+    return "These settings differ from the defaults only in the segment size, which pays once "
+           "retention deletes.";
   }
   if (!tuning.evidence.holds(defaults)) {
     return "These settings meet it, and the defaults do not.";
@@ -60,8 +70,9 @@ std::vector<std::string> verdict_of(const Tuning& tuning) {
       evidence.spread(tuning.chosen_sample(), Quantity::kLatency).second > *limit) {
     lines.emplace_back("The p99 is met by a typical run, but the limit lies within its spread.");
   }
-  if (tuning.confirmed.empty()) {
-    lines.emplace_back("The search ended early, so these settings were not measured again.");
+  if (!tuning.failure.empty()) {
+    lines.push_back(fmt::format("The search ended early, so these settings are not confirmed: {}.",
+                                tuning.failure));
   }
   return lines;
 }
@@ -88,6 +99,9 @@ SettingMap broker_settings_of(const Tuning& tuning) {
     } else if (find_setting(name) != nullptr) {
       settings.try_emplace(name, value);
     }
+  }
+  if (trial.shards > 0) {
+    settings["shards"] = std::to_string(trial.shards);
   }
   if (trial.durability) {
     settings["durability"] = *trial.durability;

@@ -54,6 +54,11 @@ double typical(const Sample& sample, Quantity quantity) {
   return std::exp(sum / size_of(sample));
 }
 
+Outcome typical(const Sample& sample) {
+  return {typical(sample, Quantity::kThroughput), typical(sample, Quantity::kLatency),
+          typical(sample, Quantity::kCpu), keeps_up(sample)};
+}
+
 bool keeps_up(const Sample& sample) {
   return 2 * std::ranges::count(sample, true, &Outcome::kept_up) > std::ssize(sample);
 }
@@ -106,10 +111,16 @@ bool Evidence::beats(const Sample& one, const Sample& other) const {
   if (holds(one) != holds(other) || keeps_up(one) != keeps_up(other)) {
     return score(one, 0) > score(other, 0);
   }
-  const Quantity nearest = keeps_up(one) ? Quantity::kLatency : Quantity::kThroughput;
-  const double error = noise(holds(one) ? goal_.quantity : nearest) *
-                       std::sqrt((1 / size_of(one)) + (1 / size_of(other)));
+  const double error =
+      noise(deciding_quantity(one, other)) * std::sqrt((1 / size_of(one)) + (1 / size_of(other)));
   return score(one, 0) - score(other, 0) > kSignificantErrors * error;
+}
+
+Quantity Evidence::deciding_quantity(const Sample& one, const Sample& other) const {
+  if (holds(one) && holds(other)) {
+    return goal_.quantity;
+  }
+  return keeps_up(one) && keeps_up(other) ? Quantity::kLatency : Quantity::kThroughput;
 }
 
 std::pair<double, double> Evidence::spread(const Sample& sample, Quantity quantity) const {

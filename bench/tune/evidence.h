@@ -25,6 +25,8 @@ using Sample = std::vector<Outcome>;
 /// The geometric mean of a sample that is not empty.
 double typical(const Sample& sample, Quantity quantity);
 
+Outcome typical(const Sample& sample);
+
 /// Whether most of its runs did.
 bool keeps_up(const Sample& sample);
 
@@ -57,6 +59,9 @@ class Evidence {
 
   /// Whether only `one` holds, or it is better by two standard errors.
   [[nodiscard]] bool beats(const Sample& one, const Sample& other) const;
+
+  /// The one by which the two are compared.
+  [[nodiscard]] Quantity deciding_quantity(const Sample& one, const Sample& other) const;
 
   /// Where 19 in 20 further runs should fall.
   [[nodiscard]] std::pair<double, double> spread(const Sample& sample, Quantity quantity) const;

@@ -36,14 +36,15 @@ Trial rolling_trial(Trial trial, uint64_t segment_bytes, double bytes_per_s) {
   workload.course = Course::kRetention;
   workload.warmup = {};
   trial.set("cleanup.policy", "delete");
+  trial.set("max.message.bytes", std::to_string(Workload::kRequestBytesMax));
   trial.set("retention.bytes", "1");
   trial.set("log.retention.check.interval.ms", "100");
 
   const KeySpace keys(workload);
   std::vector<int32_t> busiest_first(workload.partitions);
   std::iota(busiest_first.begin(), busiest_first.end(), 0);
-  std::ranges::stable_sort(busiest_first, std::greater(),
-                           [&](int32_t index) { return keys.share({index}); });
+  std::ranges::sort(busiest_first, std::greater(),
+                    [&](int32_t index) { return keys.share({index}); });
 
   const auto size = static_cast<double>(segment_bytes);
   const double interval = size / bytes_per_s;
@@ -59,24 +60,30 @@ Trial rolling_trial(Trial trial, uint64_t segment_bytes, double bytes_per_s) {
   return trial;
 }
 
+// A run in which nothing was acknowledged counts as very bad, and not as free and instant.
 Outcome outcome_of(const RunReport& run) {
-  return {run.produce.mb_per_s, static_cast<double>(run.produce.latency_us.value_or(Latency{}).p99),
-          run.server_cpu_s_per_gb.value_or(0), run.kept_up && run.produce.records > 0};
+  constexpr double kEmptyRunCpu = 1e6;
+  if (run.produce.records == 0) {
+    return {0, seconds(run.workload.duration) * 1e6, kEmptyRunCpu, false};
+  }
+  return {run.produce.mb_per_s, run.produce.p99_us(), run.server_cpu_s_per_gb.value_or(0),
+          run.kept_up};
 }
 
 double stored_bytes_per_s(const RunReport& run) {
   return std::max(static_cast<double>(run.usage.count("appended_bytes")) / run.usage.seconds, 1.0);
 }
 
-Outcome long_run_outcome(const RunReport& rolling, const RunReport& plain, uint64_t segment_bytes) {
+Outcome long_run_outcome(const RunReport& rolling, const RunReport& plain, const Outcome& quiet,
+                         uint64_t segment_bytes) {
   const double written = stored_bytes_per_s(rolling) * rolling.usage.seconds *
                          static_cast<double>(rolling.workload.nodes());
   const auto deleted = static_cast<double>(rolling.usage.count("deleted_segments") * segment_bytes);
   const double share = std::min(written / deleted, 1.0);
   const Outcome busy = outcome_of(rolling);
-  const Outcome quiet = outcome_of(plain);
+  const double to_typical = std::pow(quiet.p99_us / outcome_of(plain).p99_us, 1 - share);
   return {std::lerp(quiet.mb_per_s, busy.mb_per_s, share),
-          mixed_p99(rolling.produce, plain.produce, share),
+          mixed_p99(rolling.produce, plain.produce, share) * to_typical,
           std::lerp(quiet.cpu_s_per_gb, busy.cpu_s_per_gb, share), busy.kept_up};
 }
 

@@ -14,8 +14,10 @@ namespace millrace::bench {
 Trial rolling_trial(Trial trial, uint64_t segment_bytes, double bytes_per_s);
 
 /// What a log would show in the long run. A trial that deletes more than it writes has had more
-/// than its share of deleting, so it is mixed with a `plain` run in the right proportion.
-Outcome long_run_outcome(const RunReport& rolling, const RunReport& plain, uint64_t segment_bytes);
+/// than its share of deleting, so it is mixed in the right proportion with the `quiet` figures,
+/// whose latencies are spread like those of a `plain` run.
+Outcome long_run_outcome(const RunReport& rolling, const RunReport& plain, const Outcome& quiet,
+                         uint64_t segment_bytes);
 
 Outcome outcome_of(const RunReport& run);
 

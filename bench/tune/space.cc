@@ -107,9 +107,7 @@ class SettingKnobs {
 
   static std::string name(Setting setting) { return std::string(setting_info(setting).name); }
   [[nodiscard]] uint64_t number(Setting setting) const { return settings_.number(setting); }
-  [[nodiscard]] bool is_given(Setting setting) const {
-    return base_.setting(name(setting)).has_value();
-  }
+  [[nodiscard]] bool is_given(Setting setting) const { return base_.is_given(name(setting)); }
 
   [[nodiscard]] Knob sized(Setting setting, std::set<uint64_t> sizes) const {
     Knob knob = knob_over(name(setting), std::move(sizes), number(setting), [&](uint64_t bytes) {

@@ -30,7 +30,7 @@ using Point = std::vector<size_t>;
 
 /// The settings that are searched for one workload.
 struct Space {
-  /// What the user has set for the broker stays as it is.
+  /// The broker's `settings` stay as they are. Those of its `config` are where the search starts.
   static Result<Space> around(Trial base);
 
   [[nodiscard]] Point defaults() const;

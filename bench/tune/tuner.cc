@@ -20,6 +20,8 @@ constexpr size_t kSettlingRunsMax = 4;
 constexpr size_t kSegmentRoundsMax = 3;
 constexpr size_t kConfirmingRunsMax = 10;
 constexpr double kAssumedFillBytesPerS = 300e6;
+/// With less than this for a partition in a run, not even a head start makes it roll.
+constexpr double kRollingBytesMin = 8 * kKiB;
 
 class Tuner {
  public:
@@ -36,10 +38,12 @@ class Tuner {
         chosen_(tuning.chosen) {}
 
   Result<void> run() {
-    MR_TRY(search());
-    MR_TRY(settle());
-    MR_TRY(try_segments());
-    return confirm();
+    Result<void> outcome = search();
+    for (const auto stage : {&Tuner::settle, &Tuner::try_segments, &Tuner::confirm}) {
+      outcome = outcome ? (this->*stage)() : outcome;
+    }
+    keep_defaults_unless_beaten();
+    return outcome;
   }
 
  private:
@@ -83,15 +87,19 @@ class Tuner {
     } else if (evidence_.beats(choice, usual)) {
       reason = advantage(choice, usual) + " against the default";
     } else {
-      reason = fmt::format("{} is within noise ({}), so the default stays", label,
-                           advantage(choice, usual));
+      reason = fmt::format("{} {}, so the default stays", label, shortfall(choice, usual));
       chosen_[knob] = space_.knobs[knob].usual;
     }
   }
 
+  [[nodiscard]] std::string shortfall(const Sample& choice, const Sample& usual) const {
+    return fmt::format("{} ({})",
+                       evidence_.beats(usual, choice) ? "proved worse" : "is within noise",
+                       advantage(choice, usual));
+  }
+
   [[nodiscard]] std::string advantage(const Sample& one, const Sample& other) const {
-    const bool both_hold = evidence_.holds(one) && evidence_.holds(other);
-    const Quantity quantity = both_hold ? evidence_.goal().quantity : Quantity::kLatency;
+    const Quantity quantity = evidence_.deciding_quantity(one, other);
     return fmt::format("{} in {}", change_text(typical(one, quantity) / typical(other, quantity)),
                        name_of(quantity));
   }
@@ -101,7 +109,9 @@ class Tuner {
     const Knob& sizes = space_.knobs[knob];
     const RunReport plain = last_runs_.at(chosen_);
     tuning_.stored_bytes_per_s = stored_bytes_per_s(plain);
-    if (sizes.choices.size() == 1) {
+    const double bytes_to_each = tuning_.stored_bytes_per_s * seconds(plain.workload.duration) /
+                                 static_cast<double>(plain.workload.partitions);
+    if (sizes.choices.size() == 1 || bytes_to_each < kRollingBytesMin) {
       return {};
     }
     std::vector<Sample>& samples = tuning_.segment_samples;
@@ -131,8 +141,7 @@ class Tuner {
     Point point = chosen_;
     point.back() = size;
     const uint64_t segment_bytes = space_.knobs.back().choices[size].segment_bytes;
-    const Trial trial =
-        rolling_trial(space_.trial_at(point), segment_bytes, tuning_.stored_bytes_per_s);
+    Trial trial = rolling_trial(space_.trial_at(point), segment_bytes, tuning_.stored_bytes_per_s);
     const uint64_t fill_bytes =
         trial.workload.nodes() *
         std::accumulate(trial.head_start_bytes.begin(), trial.head_start_bytes.end(), uint64_t{0});
@@ -144,13 +153,16 @@ class Tuner {
         !has_time(kSegmentsEnd, std::chrono::duration_cast<Duration>(extra))) {
       return {};
     }
+    const Duration stage_end = std::chrono::duration_cast<Duration>(kSegmentsEnd * budget_);
+    trial.workload.deletion_patience = start_ + stage_end - clock_() - run_time_;
     const Result<RunReport> run = make(trial);
     MR_TRY(run);
     if (run->usage.count("rolled_segments") == 0 || run->usage.count("deleted_segments") == 0) {
       stuck_sizes_.push_back(size);
       return {};
     }
-    tuning_.segment_samples[size].push_back(long_run_outcome(*run, plain, segment_bytes));
+    tuning_.segment_samples[size].push_back(
+        long_run_outcome(*run, plain, typical(evidence_.at(chosen_)), segment_bytes));
     record("segments", point, *run);
     return {};
   }
@@ -172,13 +184,23 @@ class Tuner {
         fall_back();
       }
     }
-    if (chosen_ != space_.defaults() && !evidence_.beats(ours, defaults)) {
-      replace_choice(space_.defaults(),
-                     fmt::format("the winner was within noise of the defaults ({}), so they stay",
-                                 advantage(ours, defaults)));
+    return {};
+  }
+
+  // No segment is deleted in the confirming runs, so they can only speak against a segment size.
+  void keep_defaults_unless_beaten() {
+    Sample& ours = tuning_.confirmed;
+    const Sample& defaults = tuning_.confirmed_defaults;
+    if (ours.empty() || defaults.empty() || evidence_.beats(ours, defaults)) {
+      return;
+    }
+    Point point = space_.defaults();
+    point.back() = evidence_.beats(defaults, ours) ? point.back() : chosen_.back();
+    if (point != chosen_) {
+      replace_choice(point, fmt::format("measured again, the winner {}, so the default stays",
+                                        shortfall(ours, defaults)));
       ours = defaults;
     }
-    return {};
   }
 
   void fall_back() {
@@ -291,7 +313,9 @@ void fit_run_times(Duration budget, Workload& workload) {
 
 Result<void> tune(Rig& rig, const std::function<Instant()>& clock, Instant deadline,
                   const Logger& log, Tuning& tuning) {
-  return Tuner(rig, clock, deadline, log, tuning).run();
+  Result<void> outcome = Tuner(rig, clock, deadline, log, tuning).run();
+  tuning.failure = outcome ? "" : outcome.error().message;
+  return outcome;
 }
 
 }  // namespace millrace::bench

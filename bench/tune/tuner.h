@@ -42,6 +42,7 @@ struct Tuning {
 
   std::vector<DriveUse> drives;
   std::vector<std::string> warnings;
+  std::string failure;  ///< Why it ended early, if it did.
 
   /// The confirming runs or, if there were none, all of that point.
   [[nodiscard]] Sample chosen_sample() const;

@@ -145,8 +145,7 @@ Document TuningReport::document() const {
   document.add(Notes{"Warnings", tuning.warnings});
 
   Notes use{"To use them",
-            {"For the broker: millrace serve --config " + broker_file,
-             "For producers, from " + client_file + ":"}};
+            {"For the broker: " + broker_advice, "For producers, from " + client_file + ":"}};
   for (const auto& [name, value] : client_settings_of(tuning)) {
     use.lines.back() += fmt::format(" {}={}", name, value);
   }

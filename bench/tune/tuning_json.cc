@@ -79,7 +79,7 @@ std::string TuningReport::json() const {
                 {{"figure", json_name_of(evidence.goal().quantity)},
                  {"max_p99_us", or_null(evidence.goal().max_p99_us)}}},
                {"goal_is_met", tuning.holds()},
-               {"is_confirmed", !tuning.confirmed.empty()},
+               {"failure", tuning.failure.empty() ? Json() : Json(tuning.failure)},
                {"verdict", verdict_of(tuning)},
                {"choices", choices_json(space, tuning.chosen)},
                {"reasons", std::move(reasons)},

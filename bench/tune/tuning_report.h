@@ -10,7 +10,7 @@ namespace millrace::bench {
 struct TuningReport {
   const Tuning& tuning;  ///< It must have a run.
   const Setup& setup;
-  std::string broker_file;
+  std::string broker_advice;  ///< How to give the broker its settings.
   std::string client_file;
   std::string bench_command;  ///< It measures the chosen settings as the tuner did.
 

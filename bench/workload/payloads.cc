@@ -9,7 +9,7 @@ namespace millrace::bench {
 
 Result<std::shared_ptr<const Payloads>> Payloads::read(const std::string& path,
                                                        std::optional<size_t> piece_bytes) {
-  const std::shared_ptr<Payloads> payloads(new Payloads(path));
+  std::shared_ptr<Payloads> payloads(new Payloads(path));
   std::string& text = payloads->text_;
   text.resize(kBytesMax);
   std::ifstream file(path, std::ios::binary);

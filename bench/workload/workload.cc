@@ -25,10 +25,12 @@ Result<void> check_memory(const Workload& workload) {
                       "--batches-per-request",
                       Workload::kRequestBytesMax / kMiB);
   }
-  if (request_bytes * workload.producers > Workload::kGeneratorBytesMax) {
+  constexpr size_t kFeedBytesPerPartition = 20;
+  const size_t producer_bytes = request_bytes + (workload.partitions * kFeedBytesPerPartition);
+  if (producer_bytes * workload.producers > Workload::kGeneratorBytesMax) {
     return make_error(ErrorCode::kInvalidArgument,
-                      "the producers' requests would take over {} GiB of memory: lower "
-                      "--producers or --batch-size",
+                      "the producers would take over {} GiB of memory: lower "
+                      "--producers, --partitions or --batch-size",
                       Workload::kGeneratorBytesMax / kGiB);
   }
   return {};

@@ -77,6 +77,7 @@ struct Workload {
   Duration max_p99 = std::chrono::milliseconds(10);  ///< What a ramp's step must hold.
   Duration warmup = std::chrono::seconds(1);
   Duration duration = std::chrono::seconds(5);
+  Duration deletion_patience = std::chrono::seconds(60);  ///< How long kRetention may overrun.
   SettingMap settings;  ///< Those that a scenario needs. The user's override them.
 
   [[nodiscard]] size_t records_per_batch() const;

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <span>
-
 #include "cli/bench/flags.h"
 
 // What the commands do once their flags are collected. kInvalidArgument means wrong usage.
@@ -9,7 +7,7 @@
 namespace millrace::bench {
 
 Result<void> bench_action(Flags flags);
-Result<void> compare_action(std::span<const std::string> paths, const Flags& flags);
+Result<void> compare_action(const Flags& flags);
 Result<void> tune_action(const Flags& typed);
 
 }  // namespace millrace::bench

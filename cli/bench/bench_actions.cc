@@ -72,12 +72,12 @@ Result<void> bench_action(Flags flags) {
   return judge_runs(report);
 }
 
-Result<void> compare_action(std::span<const std::string> paths, const Flags& flags) {
+Result<void> compare_action(const Flags& flags) {
   std::optional<double> tolerance;
   MR_TRY(flags.read("--fail-on-regression", parse_share, tolerance));
   const auto outputs = Outputs::from(flags);
   MR_TRY(outputs);
-  const auto comparison = compare_files(paths, tolerance);
+  const auto comparison = compare_files(flags.values("FILES"), tolerance);
   MR_TRY(comparison);
   MR_TRY(outputs->write(comparison->document));
   if (const std::vector<std::string>& found = comparison->regressions; !found.empty()) {

@@ -52,10 +52,8 @@ void add_compare(CLI::App& bench, int& exit_code) {
   command.footer(
       "Example:\n  millrace bench compare before.json after.json --fail-on-regression 10%");
   command.callback([&bench, &command, &exit_code] {
-    const Flags flags = flags_of(command);
-    exit_code = bench.parse_order().empty()
-                    ? exit_code_of(compare_action(flags.values("FILES"), flags))
-                    : fail(kExitUsage, "compare must come before any flag");
+    exit_code = bench.parse_order().empty() ? exit_code_of(compare_action(flags_of(command)))
+                                            : fail(kExitUsage, "compare must come before any flag");
   });
 }
 

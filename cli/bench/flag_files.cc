@@ -19,16 +19,6 @@ bool places_node(const SettingInfo& info) {
   return info.is_text() || std::ranges::count(kOthers, info.setting) > 0;
 }
 
-/// Puts `lesser` beneath `flags`.
-void underlay(const Flags& lesser, Flags& flags) {
-  for (const FlagInfo& flag : flag_table()) {
-    const std::span<const std::string> values = lesser.values(flag.name);
-    if (!values.empty() && (!flags.has(flag.name) || std::string_view(flag.name) == "--set")) {
-      flags[flag.name].insert(flags[flag.name].begin(), values.begin(), values.end());
-    }
-  }
-}
-
 Result<void> add_property(const Property& property, Flags& flags) {
   const Result<std::string> flag = flag_for_key(property.name);
   if (!flag) {
@@ -60,11 +50,22 @@ Result<Flags> read_config_file(const std::string& path) {
   const auto properties = read_properties(path);
   MR_TRY(properties);
   MR_TRY(load_settings(*properties, {}));
-  Flags flags;
+  std::map<Setting, const Property*> winners;
   for (const Property& property : *properties) {
     const SettingInfo* const info = find_setting(property.name);
     if (info != nullptr && !places_node(*info)) {
-      MR_TRY(add_property(property, flags));
+      const Property*& winner = winners[info->setting];
+      winner = winner != nullptr && info->rank_of(winner->name) < info->rank_of(property.name)
+                   ? winner
+                   : &property;
+    }
+  }
+  Flags flags;
+  for (const auto& [setting, property] : winners) {
+    if (setting == Setting::kShards || setting == Setting::kDurability) {
+      flags["--" + property->name] = {property->value};
+    } else {
+      flags[kConfigSettings].push_back(property->name + '=' + property->value);
     }
   }
   return flags;
@@ -77,7 +78,7 @@ Result<void> add_flag_files(Flags& flags) {
        {std::pair("--workload", &read_workload_file), std::pair("--config", &read_config_file)}) {
     Flags lesser;
     MR_TRY(flags.read(flag, read, lesser));
-    underlay(lesser, flags);
+    flags.underlay(lesser);
   }
   return {};
 }

@@ -102,6 +102,14 @@ std::span<const std::string> Flags::values(std::string_view flag) const {
   return has(flag) ? values_.find(flag)->second : std::span<const std::string>();
 }
 
+void Flags::underlay(const Flags& lesser) {
+  for (const auto& [flag, values] : lesser.values_) {
+    if (!has(flag) || flag == "--set") {
+      values_[flag].insert(values_[flag].begin(), values.begin(), values.end());
+    }
+  }
+}
+
 Result<std::string> flag_for_key(std::string_view key) {
   std::string name = lower_case(key.substr(std::min(key.find_first_not_of('-'), key.size())));
   std::ranges::replace(name, '_', '-');

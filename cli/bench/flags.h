@@ -41,6 +41,9 @@ class Flags {
     return values_[flag];
   }
 
+  /// Adds the flags of `lesser` that are not given. Its --set values come before our own.
+  void underlay(const Flags& lesser);
+
   /// Leaves `target` alone if the flag was not given. Its last value wins.
   template <class Parser, class T>
   Result<void> read(std::string_view flag, const Parser& parse, T& target) const {

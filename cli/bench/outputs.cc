@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <filesystem>
 #include <fstream>
 
 #include "bench/page/page.h"
@@ -19,8 +20,7 @@ Result<void> print_result(std::string_view text) {
   return {};
 }
 
-}  // namespace
-
+/// Finds out before the runs, not after them, and leaves an earlier file in place.
 Result<void> check_writable(std::string_view flag, const std::string& path) {
   if (std::FILE* made = std::fopen(path.c_str(), "wx")) {
     std::fclose(made);
@@ -31,6 +31,16 @@ Result<void> check_writable(std::string_view flag, const std::string& path) {
   return {};
 }
 
+bool is_same_place(const std::string& one, const std::string& other) {
+  std::error_code unknown;
+  const auto resolved = [&](const std::string& path) {
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(path, unknown), unknown);
+  };
+  return one == other || (resolved(one) == resolved(other) && !unknown);
+}
+
+}  // namespace
+
 Result<void> write_text_file(std::string_view flag, const std::string& path,
                              std::string_view text) {
   if (!(std::ofstream(path) << text << std::flush)) {
@@ -39,20 +49,28 @@ Result<void> write_text_file(std::string_view flag, const std::string& path,
   return {};
 }
 
-Result<Outputs> Outputs::from(const Flags& flags) {
+Result<Outputs> Outputs::from(const Flags& flags, std::vector<Place> further) {
   Outputs outputs;
   for (const std::string_view flag : {"--json", "--csv", "--html"}) {
-    std::string path;
-    MR_TRY(flags.read(flag, parse_path, path));
-    for (const auto& [other, taken] : outputs.paths_) {
-      if (taken == path) {
-        return wrong(flag, fmt::format("{} goes to the same place", other));
+    if (flags.has(flag)) {
+      MR_TRY(flags.read(flag, parse_path, outputs.paths_[flag]));
+      further.emplace_back(flag, outputs.paths_[flag]);
+    }
+  }
+  std::vector<Place> taken;
+  for (const std::string_view flag : {"--config", "--workload", "--payload-file", "FILES"}) {
+    for (const std::string& path : flags.values(flag)) {
+      taken.emplace_back(flag, path);
+    }
+  }
+  for (const auto& [flag, path] : further) {
+    for (const auto& [other, its_path] : taken) {
+      if (is_same_place(path, its_path)) {
+        return wrong(flag, fmt::format("{} is already in use for {}; choose another", path, other));
       }
     }
-    if (!path.empty()) {
-      MR_TRY(path == kStandardOutput ? Result<void>{} : check_writable(flag, path));
-      outputs.paths_[flag] = path;
-    }
+    MR_TRY(path == kStandardOutput ? Result<void>{} : check_writable(flag, path));
+    taken.emplace_back(flag, path);
   }
   return outputs;
 }

@@ -9,8 +9,6 @@
 
 namespace millrace::bench {
 
-/// Finds out before the runs, not after them, and leaves an earlier file in place.
-Result<void> check_writable(std::string_view flag, const std::string& path);
 Result<void> write_text_file(std::string_view flag, const std::string& path, std::string_view text);
 
 /// Where --json, --csv and --html go. One of them may take the table's place on stdout.
@@ -18,7 +16,11 @@ class Outputs {
  public:
   using Makers = std::map<std::string_view, std::function<std::string()>>;
 
-  static Result<Outputs> from(const Flags& flags);
+  using Place = std::pair<std::string_view, std::string>;  ///< A flag, and its path.
+
+  /// Checks that these and the `further` outputs can be written, and are neither one another nor
+  /// an input.
+  static Result<Outputs> from(const Flags& flags, std::vector<Place> further = {});
 
   /// `makers` has the contents for each flag of the command, other than --html. One file that fails
   /// does not keep the others from being written.

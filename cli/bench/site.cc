@@ -44,10 +44,8 @@ Result<void> read_data_directories(const Flags& flags, Site& site) {
     site.data_directories = {"."};
   }
   MR_TRY(flags.read("--max-data", parse_size, site.data_bytes_max));
-  if (site.data_bytes_max &&
-      (*site.data_bytes_max < kDataBytesMin || site.data_directories.empty())) {
-    return wrong("--max-data",
-                 "it must be at least 64MiB, and with --brokers needs their --data-dir");
+  if (site.data_bytes_max.value_or(kDataBytesMin) < kDataBytesMin) {
+    return wrong("--max-data", "it must be at least 64MiB");
   }
   return flags.read("--precondition", parse_size, site.precondition_bytes);
 }

@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "bench/workload/scenarios.h"
+#include "cli/bench/flag_files.h"
 #include "cli/bench/workload_flags.h"
 #include "core/settings/properties.h"
+#include "core/settings/table.h"
 
 namespace millrace::bench {
 namespace {
@@ -91,6 +93,9 @@ Result<std::vector<Cell>> read_grid(const Flags& flags) {
           cell.flags[variant.flag].push_back(variant.argument);
         } else if (!variant.flag.empty()) {
           cell.flags[variant.flag] = {variant.argument};
+          std::erase_if(cell.flags["--set"], [&](const std::string& each) {
+            return each.starts_with(variant.key + '=');
+          });
         }
       }
     }
@@ -117,17 +122,48 @@ Result<std::vector<Workload>> read_scenarios(const Flags& flags, bool all_by_def
   return workloads.empty() ? std::vector<Workload>(1) : workloads;
 }
 
+/// The rig gives its own broker these. Others' values would be ignored, or lead it into their
+/// cluster.
+Result<void> check_not_placing(std::string_view name) {
+  using enum Setting;
+  constexpr std::array kPlacing{kLogDirs, kListeners, kAdvertisedListeners, kMetricsListener,
+                                kCpus,    kNodeId,    kZookeeperConnect};
+  const SettingInfo* const info = find_setting(name);
+  if (info != nullptr && std::ranges::count(kPlacing, info->setting) > 0) {
+    return wrong(
+        "--set",
+        fmt::format(
+            "{} is the benchmark's to choose; see --data-dir, --cpus, --replicas and --brokers",
+            name));
+  }
+  return {};
+}
+
+Result<void> read_settings(const Flags& flags, Trial& trial) {
+  for (const std::string_view flag : {kConfigSettings, "--set"}) {
+    for (const std::string& assignment : flags.values(flag)) {
+      const auto property = parse_assignment(assignment);
+      if (!property) {
+        return wrong(flag, property.error().message);
+      }
+      MR_TRY(check_not_placing(property->name));
+      if (flag == "--set") {
+        trial.set(property->name, property->value);
+      } else {
+        trial.config[property->name] = property->value;
+      }
+    }
+  }
+  return {};
+}
+
 Result<void> read_broker(const Flags& flags, Trial& trial) {
   for (const char* flag : {"--shards", "--transport", "--config", "--io-paths", "--precondition"}) {
     if (flags.has("--brokers") && flags.has(flag)) {
       return wrong(flag, "it is for the benchmark's own broker; leave it or --brokers out");
     }
   }
-  for (const std::string& assignment : flags.values("--set")) {
-    const auto property = parse_assignment(assignment);
-    MR_TRY(property);
-    trial.set(property->name, property->value);
-  }
+  MR_TRY(read_settings(flags, trial));
   std::optional<std::string> transport;
   MR_TRY(flags.read("--transport", one_of<std::string>({"tcp", "dpdk", "auto"}, std::identity()),
                     transport));

@@ -9,6 +9,8 @@
 #include "cli/bench/progress_line.h"
 #include "cli/bench/site.h"
 #include "cli/bench/trials.h"
+#include "core/settings/properties.h"
+#include "core/settings/table.h"
 #include "core/settings/units.h"
 
 namespace millrace::bench {
@@ -35,6 +37,9 @@ Result<TuningPlan> read_tuning_plan(const Flags& flags) {
   }
   MR_TRY(flags.read("--max-p99", parse_duration, plan.max_p99));
   MR_TRY(flags.read("--out", parse_path, plan.broker_file));
+  if (plan.broker_file == "-") {
+    return wrong("--out", "it takes a file, since the client's settings go beside it");
+  }
   return plan;
 }
 
@@ -82,9 +87,13 @@ std::string bench_command_for(Flags flags, const Workload& workload,
     const bool is_whole = time % std::chrono::milliseconds(1) == Duration::zero();
     return fmt::format("{}{}", time / microseconds(is_whole ? 1000 : 1), is_whole ? "ms" : "us");
   };
-  for (const char* flag : {"--set", "--max-p99", "--linger", "--json", "--html"}) {
+  for (const char* flag : {"--max-p99", "--linger", "--json", "--html"}) {
     flags[flag].clear();
   }
+  std::erase_if(flags["--set"], [](const std::string& assignment) {
+    const SettingInfo* const info = find_setting(parse_assignment(assignment)->name);
+    return info != nullptr && info->type == SettingType::kSecret;
+  });
   flags["--config"] = {broker_file};
   flags["--batch-size"] = {std::to_string(workload.batch_bytes)};
   flags["--duration"] = {time_word(workload.duration)};
@@ -114,6 +123,25 @@ Result<void> search(const TuningPlan& plan, Tuning& tuning, Setup& setup) {
   return tune(**rig, now, deadline, line.progress().log, tuning);
 }
 
+Result<void> write_tuning(const Tuning& tuning, const Setup& setup, const Flags& typed,
+                          const TuningPlan& plan, const Outputs& outputs) {
+  const std::string file = shell_word(plan.broker_file);
+  const TuningReport report{
+      tuning, setup,
+      typed.has("--config") ? fmt::format("add the lines of {} to the end of {}", file,
+                                          shell_word(typed.values("--config").back()))
+                            : "millrace serve --config " + file,
+      plan.client_file(),
+      bench_command_for(typed, tuning.space.trial_at(tuning.chosen).workload, plan.broker_file)};
+  Result<void> reported =
+      outputs.write(report.document(), {{"--json", [&] { return report.json(); }}});
+  MR_TRY(write_text_file("--out", plan.broker_file,
+                         properties_text(tuning, broker_settings_of(tuning))));
+  MR_TRY(write_text_file("--out", plan.client_file(),
+                         properties_text(tuning, client_settings_of(tuning))));
+  return reported;
+}
+
 }  // namespace
 
 Result<void> tune_action(const Flags& typed) {
@@ -125,25 +153,15 @@ Result<void> tune_action(const Flags& typed) {
   MR_TRY(trial);
   auto space = Space::around(*trial);
   MR_TRY(space);
-  const auto outputs = Outputs::from(flags);
+  const auto outputs =
+      Outputs::from(flags, {{"--out", plan->broker_file}, {"--out", plan->client_file()}});
   MR_TRY(outputs);
-  MR_TRY(check_writable("--out", plan->broker_file));
-  MR_TRY(check_writable("--out", plan->client_file()));
 
   Tuning tuning(std::move(*space), Goal::of(trial->workload, plan->max_p99));
   Setup setup;
   const Result<void> outcome = search(*plan, tuning, setup);
   if (!tuning.runs.empty()) {
-    const Workload workload = tuning.space.trial_at(tuning.chosen).workload;
-    const TuningReport report{tuning, setup, plan->broker_file, plan->client_file(),
-                              bench_command_for(typed, workload, plan->broker_file)};
-    const Result<void> reported =
-        outputs->write(report.document(), {{"--json", [&] { return report.json(); }}});
-    MR_TRY(write_text_file("--out", report.broker_file,
-                           properties_text(tuning, broker_settings_of(tuning))));
-    MR_TRY(write_text_file("--out", report.client_file,
-                           properties_text(tuning, client_settings_of(tuning))));
-    MR_TRY(reported);
+    MR_TRY(write_tuning(tuning, setup, typed, *plan, *outputs));
   }
   MR_TRY(outcome);
   if (!tuning.holds()) {

@@ -133,7 +133,7 @@ TEST(Ramp, RisesUntilTheBrokerFallsBehindAndThenNarrowsTheGap) {
 }
 
 TEST(CpuPlan, KeepsTheGeneratorOffTheBrokersCpus) {
-  const std::vector allowed{2, 3, 6, 7};
+  const Cores allowed{{2}, {3}, {6}, {7}};
   const CpuPlan halves = plan_cpus({}, allowed, 2).value();
   EXPECT_THAT(halves.broker, ElementsAre(2, 3));
   EXPECT_THAT(halves.generator, ElementsAre(6, 7));
@@ -146,6 +146,13 @@ TEST(CpuPlan, KeepsTheGeneratorOffTheBrokersCpus) {
   EXPECT_THAT(plan_cpus({.broker = {0}}, allowed, 2), FailsWith(ErrorCode::kInvalidArgument));
 }
 
+TEST(CpuPlan, KeepsTheGeneratorOffTheSiblingsOfTheBrokersThreads) {
+  const CpuPlan plan = plan_cpus({}, {{0, 4}, {1, 5}, {2, 6}, {3, 7}}, 2).value();
+  EXPECT_THAT(plan.broker, ElementsAre(0, 1));
+  EXPECT_THAT(plan.generator, ElementsAre(2, 3, 6, 7));
+  EXPECT_THAT(plan_cpus({}, {{0, 1}}, 1)->generator, ElementsAre(1));
+}
+
 TEST(CpuPlan, NodesGetEqualSharesAndOverlapOnlyIfTheyMust) {
   const std::vector cpus{2, 3, 4, 5, 6, 7, 8};
   EXPECT_EQ(share_of(cpus, 0, 1), cpus);
@@ -155,7 +162,7 @@ TEST(CpuPlan, NodesGetEqualSharesAndOverlapOnlyIfTheyMust) {
 }
 
 TEST(CpuPlan, SharesASingleCpu) {
-  const std::vector allowed{5};
+  const Cores allowed{{5}};
   EXPECT_TRUE(plan_cpus({}, allowed, 1)->overlaps());
 }
 

@@ -190,13 +190,23 @@ def test_a_run_ends_at_its_share_of_the_disk(tmp_path):
     assert run["read_back"]["records"] == total(run["produce"])
 
 
+def test_a_run_on_a_disk_that_it_cannot_see_is_bounded_too(broker):
+    flags = ("--scenario", "bulk", "--duration", "1h", "--max-data", "64m")
+    run = results("--brokers", broker.address, *flags)
+    assert any("--max-data" in warning for warning in run["warnings"])
+
+
 def test_a_config_file_never_leads_to_the_users_own_data(tmp_path):
     config = tmp_path / "server.properties"
     config.write_text(
-        f"log.dirs={tmp_path}/precious\nnum.io.threads=8\ndurability=write\nio.depth=4"
+        f"log.dirs={tmp_path}/precious\nnum.io.threads=8\ndurability=write\nio.depth=4\n"
+        "log.retention.ms=-1\nlog.retention.hours=1"
     )
     run = results("--data-dir", tmp_path, "--config", config, "--rate", "100", "--no-probe")
-    assert (run["durability"], run["settings"]) == ("write", {"io.depth": "4"})
+    assert (run["durability"], run["settings"]) == (
+        "write",
+        {"io.depth": "4", "log.retention.ms": "-1"},
+    )
     assert list(tmp_path.iterdir()) == [config]
 
 
@@ -213,6 +223,7 @@ def test_its_own_broker_does_not_outlive_it(start, tmp_path, blow):
 
 def test_replicated_scenarios_run_on_a_cluster_of_its_own_which_leaves_nothing(start, tmp_path):
     flags = ("--scenario", "latency,replicated,replicated-latency", "--set", "journal.bytes=8m")
+    flags += ("--acks", "1")
     running = start("bench", *BRIEF, *flags, "--data-dir", tmp_path, "--json", "-")
     assert any("started ZooKeeper and 3 nodes" in line for line in running.stderr)
     children = children_of(running)
@@ -222,7 +233,8 @@ def test_replicated_scenarios_run_on_a_cluster_of_its_own_which_leaves_nothing(s
     runs = json.loads(output)["runs"]
     assert [run["workload"]["replicas"] for run in runs] == [None, 3, 3]
     assert all(run["server_cpu_s_per_gb"] > 0 for run in runs)
-    assert total(runs[-1]["consume"]) == total(runs[-1]["produce"]) > 0
+    assert all(run["read_back"]["records"] == total(run["produce"]) for run in runs)
+    assert total(runs[-1]["consume"]) > 0
     assert len(children) == 4
     assert not any(map(is_running, children))
     assert list(tmp_path.iterdir()) == []
@@ -272,6 +284,8 @@ def test_an_address_with_no_broker_is_named():
         ("--data-dir", "first,second"),
         ("--record-size", "9-3"),
         ("--skew", "1"),
+        ("--set", "no value"),
+        ("--set", "zookeeper.connect=127.0.0.1:1"),
         ("--payload-file", "/no/such/file"),
         ("--workload", "/no/such/file"),
         ("--sweep", "batchsize=1,2"),

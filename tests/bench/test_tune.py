@@ -58,6 +58,13 @@ def test_ctrl_c_keeps_what_was_found_and_an_unreachable_p99_is_named(tmp_path, s
     assert list((tmp_path / "data").iterdir()) == []
 
 
+def test_it_never_writes_over_the_users_own_settings(tmp_path):
+    config = tmp_path / "server.properties"
+    config.write_text("log.dirs=/precious")
+    finished = millrace("tune", "--config", config, "--out", f"{tmp_path}/./{config.name}")
+    assert (finished.returncode, config.read_text()) == (2, "log.dirs=/precious")
+
+
 @pytest.mark.parametrize(
     "flags",
     [

@@ -138,6 +138,14 @@ TEST(Tuner, ChoosesASegmentSizeThatIsClearlyBetterAndTriesNoneThatHasNoRoom) {
   EXPECT_TRUE(tuning.segment_samples.back().empty());
 }
 
+TEST(Tuner, KeepsASegmentSizeThatIsTheOnlyGain) {
+  ModelRig rig([](double, double) { return 500; }, 4);
+  rig.gain_at_64_mib = 1.4;
+  const Tuning tuning = rig.tune_for();
+  EXPECT_EQ(tuning.space.label(tuning.chosen), "log.segment.bytes 64 MiB");
+  EXPECT_THAT(verdict_of(tuning), Contains(HasSubstr("once retention deletes")));
+}
+
 TEST(Tuner, WritesEverySearchedSettingAndLeavesTheUsersOwn) {
   const Trial trial{.workload = {.replicas = 3},
                     .settings = {{"segment.bytes", "32m"}, {"cluster.secret", "0123456789abcdef"}}};
@@ -162,14 +170,18 @@ TEST(SegmentTrial, GivesAHeadStartToAsManyPartitionsAsWouldRoll) {
 TEST(SegmentTrial, CountsOnlyForTheShareOfTimeThatALogSpendsDeleting) {
   const auto run_with = [](double mb_per_s, uint64_t latency_us) {
     return RunReport{
-        .produce = {.records = 7, .mb_per_s = mb_per_s, .histogram_us = {{latency_us, 7}}},
+        .produce = {.records = 7,
+                    .mb_per_s = mb_per_s,
+                    .latency_us = Latency{.p99 = latency_us},
+                    .histogram_us = {{latency_us, 7}}},
         .usage = {.seconds = 1,
                   .shards = {{.counts = {{"appended_bytes", 100}, {"deleted_segments", 1}}}}}};
   };
-  const Outcome often = long_run_outcome(run_with(50, 900), run_with(100, 200), 1000);
+  const Outcome often = long_run_outcome(run_with(50, 900), run_with(100, 200), {100, 200}, 1000);
   EXPECT_DOUBLE_EQ(often.mb_per_s, 95);
   EXPECT_EQ(often.p99_us, 900);
-  EXPECT_EQ(long_run_outcome(run_with(50, 900), run_with(100, 200), 100'000).p99_us, 200);
+  EXPECT_EQ(long_run_outcome(run_with(50, 900), run_with(100, 200), {100, 200}, 100'000).p99_us,
+            200);
 }
 
 TEST(SegmentCost, FollowsFromTheRateAndWhatIsKept) {

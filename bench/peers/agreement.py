@@ -5,10 +5,8 @@ import argparse
 import json
 import os
 import re
-import signal
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -16,7 +14,6 @@ from pathlib import Path
 import disk
 import kafka
 from comparison import Run, with_spread
-from kafka import PeerError
 
 RECORD_BYTES = 1024
 # So many of those records fit in the Java client's default batch.
@@ -113,10 +110,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        main()
-    except (PeerError, OSError) as error:
-        sys.exit(f"error: {error}")
-    except KeyboardInterrupt:
-        sys.exit("error: interrupted")
+    kafka.run_script(main)

@@ -14,7 +14,7 @@ import sys
 import tempfile
 import time
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,6 +55,17 @@ def run(command: list[str], cwd: Path | None = None) -> str:
     if result.returncode != 0:
         raise PeerError(f"`{' '.join(command)}` failed:\n{result.stdout}{result.stderr}")
     return result.stdout
+
+
+def run_script(main: Callable[[], None]) -> None:
+    """Lets SIGTERM clean up as Ctrl-C does, and makes a failure one line."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        main()
+    except (PeerError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit("error: interrupted")
 
 
 def classpath() -> str:

@@ -257,9 +257,8 @@ class Run {
                                      around_.site.data_bytes_max.value_or(kUnwatchedBytesMax);
   }
 
-  Result<Measurement> play(
-      const Stage& stage, std::string_view activity,
-      const std::function<void(const Pulse&)>& on_pulse = [](const Pulse&) {}) {
+  Result<Measurement> play(const Stage& stage, std::string_view activity,
+                           const std::function<void(const Pulse&)>& on_pulse = {}) {
     const uint64_t due = records_due(stage);
     const Observers observers{
         .server_processes = around_.target.processes(),
@@ -267,7 +266,9 @@ class Run {
         .on_pulse =
             [&](Duration elapsed, const Pulse& pulse) {
               show(stage, activity, elapsed, pulse, due);
-              on_pulse(pulse);
+              if (on_pulse) {
+                on_pulse(pulse);
+              }
             },
         .on_measuring = [&] { meter_.reset(); },
         .on_measured = [&] { usage_ = meter_.usage(); },

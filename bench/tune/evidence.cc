@@ -16,8 +16,10 @@ constexpr double kAssumedRepeats = 2;
 constexpr double kSignificantErrors = 2;
 /// Student's t at 95%, for the ten or so repeats that a search has.
 constexpr double kSpreadErrors = 2.3;
-/// How much better than its neighbour an untried point is hoped to be.
-constexpr double kUntriedHope = 0.12;
+/// How far a point may lag the best, as a logarithm, before a drifting machine cannot explain it.
+constexpr double kWorthExploring = 0.15;
+constexpr double kExplorersHope = 0.5;
+constexpr double kTailMarginMax = 0.04;
 constexpr double kMissPenalty = 1000;
 
 double log_of(const Outcome& outcome, Quantity quantity) {
@@ -92,9 +94,11 @@ double Evidence::log_mean(const Sample& sample, Quantity quantity, double hope) 
          (sign_of(quantity) * hope * noise(quantity) / std::sqrt(size_of(sample)));
 }
 
+// Caution stops at a small margin: a p99 that is mostly linger varies far less than others do.
 bool Evidence::holds(const Sample& sample, double hope) const {
-  return keeps_up(sample) && (!goal_.max_p99_us || log_mean(sample, Quantity::kLatency, hope) <=
-                                                       std::log(*goal_.max_p99_us));
+  const double tail = std::min(log_mean(sample, Quantity::kLatency, hope),
+                               log_mean(sample, Quantity::kLatency, 0) + kTailMarginMax);
+  return keeps_up(sample) && (!goal_.max_p99_us || tail <= std::log(*goal_.max_p99_us));
 }
 
 double Evidence::score(const Sample& sample, double hope) const {
@@ -137,25 +141,34 @@ Point Evidence::best() const {
       ->first;
 }
 
-Point Evidence::most_promising(const Space& space) const {
-  Point chosen;
-  double highest = -std::numeric_limits<double>::infinity();
-  const auto consider = [&](const Point& point, double promise) {
-    if (promise > highest) {
-      chosen = point;
-      highest = promise;
-    }
-  };
+std::optional<Point> Evidence::most_promising(const Space& space) const {
+  std::optional<Point> chosen;
+  double highest = score(at(best()), 0) - kWorthExploring;
   for (const auto& [point, sample] : samples_) {
-    consider(point, score(sample, 1.5));
-    const double promise = score(sample, 0) + kUntriedHope;
     for (const Point& neighbour : space.neighbours(point)) {
-      if (!samples_.contains(neighbour)) {
-        consider(neighbour, promise);
+      const double promise = score(sample, kExplorersHope);
+      if (promise > highest && !samples_.contains(neighbour)) {
+        chosen = neighbour;
+        highest = promise;
       }
     }
   }
   return chosen;
+}
+
+std::vector<Point> Evidence::contenders(size_t count) const {
+  std::vector<Point> points{best()};
+  std::multimap<double, Point, std::greater<>> ranked;
+  for (const auto& [point, sample] : samples_) {
+    if (point != points.front() &&
+        score(sample, kSignificantErrors) > score(at(points.front()), 0) - kWorthExploring) {
+      ranked.emplace(score(sample, 1), point);
+    }
+  }
+  for (auto next = ranked.begin(); next != ranked.end() && points.size() < count; ++next) {
+    points.push_back(next->second);
+  }
+  return points;
 }
 
 }  // namespace millrace::bench

@@ -69,8 +69,11 @@ class Evidence {
   /// The best one even if its runs were lucky. There must be a run.
   [[nodiscard]] Point best() const;
 
-  /// The one that could be best if its runs were unlucky, or an untried neighbour of a good one.
-  [[nodiscard]] Point most_promising(const Space& space) const;
+  /// The untried neighbour of the best point that has one, unless that point is clearly beaten.
+  [[nodiscard]] std::optional<Point> most_promising(const Space& space) const;
+
+  /// Up to `count` that could be best if their runs were unlucky, and the best.
+  [[nodiscard]] std::vector<Point> contenders(size_t count) const;
 
  private:
   /// `hope` shifts each mean towards the better by so many standard errors.

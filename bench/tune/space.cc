@@ -19,6 +19,8 @@ constexpr Duration kClientLinger = milliseconds(5);
 /// A knob with more choices than this is also searched two steps at a time.
 constexpr size_t kShortKnobChoices = 6;
 
+constexpr size_t kBypassKnob = 2;
+
 template <class Value, class Make>
 Knob knob_over(std::string name, std::set<Value> values, Value usual, const Make& make) {
   values.insert(usual);
@@ -53,8 +55,10 @@ Knob batch_knob(const Workload& workload, const Settings& settings) {
 }
 
 Knob linger_knob(const Workload& workload) {
-  const std::set<Duration> times{milliseconds(0), milliseconds(1),  milliseconds(2),
-                                 kClientLinger,   milliseconds(20), milliseconds(100)};
+  std::set<Duration> times;
+  for (const int time : {0, 1, 2, 5, 10, 20, 50, 100}) {
+    times.insert(milliseconds(time));
+  }
   Knob knob =
       knob_over("linger", times, workload.linger.value_or(kClientLinger),
                 [](Duration time) { return Choice{.label = time_text(time), .linger = time}; });
@@ -113,7 +117,7 @@ class SettingKnobs {
     Knob knob = knob_over(name(setting), std::move(sizes), number(setting), [&](uint64_t bytes) {
       return Choice{.label = exact_size_text(bytes),
                     .settings = {{name(setting), std::to_string(bytes)}},
-                    .segment_bytes = setting == Setting::kSegmentBytes ? bytes : 0};
+                    .bytes = bytes};
     });
     return is_given(setting) ? fixed_at_usual(std::move(knob), kGiven) : knob;
   }
@@ -121,6 +125,19 @@ class SettingKnobs {
   const Trial& base_;
   const Settings& settings_;
 };
+
+/// Thresholds that every batch reaches all mean "never through the journal". One stands for them,
+/// so that no runs are spent on telling them apart: the default, or else the highest.
+size_t plain_bypass(const Space& space, const Point& point) {
+  const Workload workload = space.trial_at(point).workload;
+  const bool are_alike = !workload.lingers() && workload.codec == Codec::kNone &&
+                         !workload.record_range && !workload.payloads;
+  const size_t batch_bytes = are_alike ? workload.records_per_batch() * workload.record_bytes : 0;
+  const Knob& knob = space.knobs[kBypassKnob];
+  const size_t reached = std::ranges::count_if(
+      knob.choices, [&](const Choice& choice) { return choice.bytes <= batch_bytes; });
+  return point[kBypassKnob] < reached ? std::min(knob.usual, reached - 1) : point[kBypassKnob];
+}
 
 }  // namespace
 
@@ -168,12 +185,15 @@ std::string Space::label(const Point& point) const {
 
 std::vector<Point> Space::neighbours(const Point& point) const {
   std::vector<Point> near;
-  for (size_t index = 0; index < segment_knob(); ++index) {
-    const size_t count = knobs[index].choices.size();
-    for (const int step : {2, -2, 1, -1}) {
+  for (const int step : {2, 1, -2, -1}) {
+    for (size_t index = 0; index < segment_knob(); ++index) {
+      const size_t count = knobs[index].choices.size();
       const size_t choice = point[index] + step;
       if (choice < count && (std::abs(step) == 1 || count > kShortKnobChoices)) {
-        near.emplace_back(point)[index] = choice;
+        Point moved = point;
+        moved[index] = choice;
+        moved[kBypassKnob] = plain_bypass(*this, moved);
+        near.push_back(std::move(moved));
       }
     }
   }

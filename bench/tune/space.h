@@ -14,7 +14,7 @@ struct Choice {
   SettingMap settings;
   std::optional<size_t> batch_bytes;
   std::optional<Duration> linger;
-  uint64_t segment_bytes = 0;
+  uint64_t bytes = 0;  ///< The value, if the knob is a setting that takes a size.
 };
 
 /// Something to search. Choices that are neighbours behave most alike.

@@ -12,10 +12,13 @@ namespace millrace::bench {
 namespace {
 
 // The part of the budget by which each stage must end.
-constexpr double kSearchEnd = 0.42;
-constexpr double kSettleEnd = 0.54;
-constexpr double kSegmentsEnd = 0.76;
+constexpr double kSearchEnd = 0.36;
+constexpr double kRaceEnd = 0.56;
+constexpr double kSettleEnd = 0.64;
+constexpr double kSegmentsEnd = 0.8;
 
+constexpr size_t kRacers = 3;
+constexpr size_t kRaceRoundsMax = 6;
 constexpr size_t kSettlingRunsMax = 4;
 constexpr size_t kSegmentRoundsMax = 3;
 constexpr size_t kConfirmingRunsMax = 10;
@@ -39,7 +42,7 @@ class Tuner {
 
   Result<void> run() {
     Result<void> outcome = search();
-    for (const auto stage : {&Tuner::settle, &Tuner::try_segments, &Tuner::confirm}) {
+    for (const auto stage : {&Tuner::race, &Tuner::settle, &Tuner::try_segments, &Tuner::confirm}) {
       outcome = outcome ? (this->*stage)() : outcome;
     }
     keep_defaults_unless_beaten();
@@ -49,9 +52,29 @@ class Tuner {
  private:
   Result<void> search() {
     MR_TRY(measure("search", space_.defaults()));
-    while (has_time(kSearchEnd)) {
-      MR_TRY(measure("search", evidence_.most_promising(space_)));
+    for (std::optional<Point> next;
+         has_time(kSearchEnd) && (next = evidence_.most_promising(space_));) {
+      MR_TRY(measure("search", *next));
       chosen_ = evidence_.best();
+    }
+    return {};
+  }
+
+  /// A machine's speed drifts, so the best few are judged by runs that they make in turn.
+  Result<void> race() {
+    std::vector<Point> racers = evidence_.contenders(kRacers);
+    Evidence laps(evidence_.goal());
+    const auto rest_of_round = [&] { return run_time_ * static_cast<int>(racers.size() - 1); };
+    for (size_t round = 0;
+         round < kRaceRoundsMax && racers.size() > 1 && has_time(kRaceEnd, rest_of_round());
+         ++round) {
+      for (const Point& point : racers) {
+        const Result<Outcome> outcome = measure("race", point);
+        MR_TRY(outcome);
+        laps.add(point, *outcome);
+      }
+      std::ranges::reverse(racers);
+      chosen_ = round > 0 ? laps.best() : evidence_.best();
     }
     return {};
   }
@@ -140,7 +163,7 @@ class Tuner {
   Result<void> try_segment_size(size_t size, const RunReport& plain) {
     Point point = chosen_;
     point.back() = size;
-    const uint64_t segment_bytes = space_.knobs.back().choices[size].segment_bytes;
+    const uint64_t segment_bytes = space_.knobs.back().choices[size].bytes;
     Trial trial = rolling_trial(space_.trial_at(point), segment_bytes, tuning_.stored_bytes_per_s);
     const uint64_t fill_bytes =
         trial.workload.nodes() *

@@ -11,7 +11,7 @@ namespace millrace::bench {
 
 /// One run, as the report lists it.
 struct TuningRun {
-  std::string_view stage;  ///< "search", "settle", "segments" or "confirm".
+  std::string_view stage;  ///< "search", "race", "settle", "segments" or "confirm".
   Point point;
   Outcome outcome;
   uint64_t rolled_segments = 0;

@@ -95,7 +95,7 @@ Table segments_table(const Tuning& tuning) {
       true};
   const std::vector<Choice>& sizes = tuning.space.knobs.back().choices;
   for (size_t size = 0; size < sizes.size() && rate > 0; ++size) {
-    const SegmentCost cost = cost_of(tuning.space, sizes[size].segment_bytes, rate);
+    const SegmentCost cost = cost_of(tuning.space, sizes[size].bytes, rate);
     const auto [rolled, deleted] = tuning.rolled_and_deleted(size);
     const Sample& sample = tuning.segment_samples[size];
     TableRow& row = table.rows.emplace_back(TableRow{sizes[size].label});

@@ -41,9 +41,8 @@ Json segments_json(const Tuning& tuning) {
   Json json = Json::array();
   const std::vector<Choice>& sizes = tuning.space.knobs.back().choices;
   for (size_t size = 0; size < sizes.size() && tuning.stored_bytes_per_s > 0; ++size) {
-    const SegmentCost cost =
-        cost_of(tuning.space, sizes[size].segment_bytes, tuning.stored_bytes_per_s);
-    json.push_back(with_figures({{"segment_bytes", sizes[size].segment_bytes},
+    const SegmentCost cost = cost_of(tuning.space, sizes[size].bytes, tuning.stored_bytes_per_s);
+    json.push_back(with_figures({{"segment_bytes", sizes[size].bytes},
                                  {"trials", tuning.segment_samples[size].size()},
                                  {"rolls_per_hour", cost.rolls_per_hour},
                                  {"open_files", cost.open_files},

@@ -160,6 +160,16 @@ TEST(Tuner, WritesEverySearchedSettingAndLeavesTheUsersOwn) {
   EXPECT_EQ(load_settings(*file, {})->settings.number(Setting::kSegmentBytes), 32 * kMiB);
 }
 
+TEST(Evidence, ASteadyP99JustWithinTheLimitIsNotGivenUpForNoiseElsewhere) {
+  Evidence evidence({Quantity::kCpu, 25'000});
+  for (const double p99_us : {6000, 12'000}) {
+    evidence.add({0}, {10, p99_us, 20});
+    evidence.add({1}, {10, 23'000, 8});
+    evidence.add({2}, {10, 26'000, 4});
+  }
+  EXPECT_EQ(evidence.best(), Point{1});
+}
+
 TEST(SegmentTrial, GivesAHeadStartToAsManyPartitionsAsWouldRoll) {
   const Trial trial{.workload = {.partitions = 4, .duration = 2s}};
   EXPECT_THAT(rolling_trial(trial, 1000, 8).head_start_bytes, testing::ElementsAre(999, 0, 0, 0));

@@ -103,13 +103,16 @@ Diagnosis diagnose(const RunReport& run) {
   const bool reads = run.workload.producers == 0;
   const DriveTotals drives = totals_of(usage, reads);
   Diagnosis diagnosis;
-  if (!reads && run.produce.records > 0 && usage.written_bytes.value_or(0) > 0) {
-    diagnosis.write_amplification = static_cast<double>(*usage.written_bytes) / run.produce.bytes();
-  }
+  // The kernel charges a buffered write for all of each large page that it touches.
   const bool sees_shards = !usage.shards.empty();
+  const uint64_t own_bytes =
+      sees_shards ? usage.count("written_bytes") : usage.written_bytes.value_or(0);
+  if (!reads && run.produce.records > 0 && own_bytes > 0) {
+    diagnosis.write_amplification = static_cast<double>(own_bytes) / run.produce.bytes();
+  }
   const uint64_t flushes = sees_shards ? usage.count("flushes") : drives.flushes;
   if (!reads && flushes > 0) {
-    const uint64_t written = sees_shards ? usage.count("written_bytes") : drives.written_bytes;
+    const uint64_t written = sees_shards ? own_bytes : drives.written_bytes;
     diagnosis.bytes_per_flush = static_cast<double>(written) / static_cast<double>(flushes);
   }
   if (drives.limit_mb_per_s > 0) {

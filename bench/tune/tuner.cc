@@ -227,7 +227,13 @@ class Tuner {
   }
 
   void fall_back() {
-    const Point next = evidence_.best();
+    Point next = evidence_.best();
+    for (size_t knob = 0; knob < next.size(); ++knob) {
+      Point plainer = next;
+      plainer[knob] = space_.knobs[knob].usual;
+      const Sample rival = evidence_.at(plainer);
+      next = rival.empty() || evidence_.beats(evidence_.at(next), rival) ? next : plainer;
+    }
     if (next != chosen_ && evidence_.holds(evidence_.at(next))) {
       replace_choice(next, "the first winner did not hold when it was measured again");
       tuning_.confirmed.clear();

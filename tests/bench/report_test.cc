@@ -118,12 +118,12 @@ TEST(Diagnosis, NamesWhatWasFull) {
   RunReport run = run_of(measured(200'000));
   const DriveUse drive{.traffic = Traffic{.written_bytes = 420'000'000},
                        .limit = DeviceLimit{1000}};
-  const ShardCounters counts{{"flushes", 100}, {"written_bytes", 200'000'000}};
-  run.usage = {2, 2, 420'000'000, {drive, drive}, {{1, 0, 0.3, counts}, {1, 1, 0.2, counts}}};
+  const ShardCounters counts{{"flushes", 100}, {"written_bytes", 210'000'000}};
+  run.usage = {2, 2, 999'000'000, {drive, drive}, {{1, 0, 0.3, counts}, {1, 1, 0.2, counts}}};
   const Diagnosis diagnosis = diagnose(run);
   EXPECT_DOUBLE_EQ(*diagnosis.device_share, 0.1) << "two directories share the drive";
   EXPECT_DOUBLE_EQ(*diagnosis.write_amplification, 2.1);
-  EXPECT_DOUBLE_EQ(*diagnosis.bytes_per_flush, 2e6);
+  EXPECT_DOUBLE_EQ(*diagnosis.bytes_per_flush, 2.1e6);
   EXPECT_EQ(diagnosis.bottleneck, "flush");
 
   run.usage.shards[1].cpu_share = 0.95;

@@ -4,6 +4,7 @@
 import argparse
 import json
 import os
+import random
 import re
 import statistics
 import subprocess
@@ -20,6 +21,7 @@ RECORD_BYTES = 1024
 BATCH_RECORDS = 15
 BROKER_CPU, CLIENT_CPU = "0", "1"
 STALL_S = 1
+SETTLING_S = 3
 
 
 class Bench:
@@ -48,20 +50,28 @@ def perf_test_records_per_s(node: kafka.Node, payloads: Path, records: int) -> f
 
 
 def against_perf_test(bench: Bench, runs: int) -> tuple[list[float], list[float]]:
-    """Kafka compresses every batch, which makes its CPU the limit. That drifts less than a disk."""
+    """Kafka's CPU is the limit, which drifts less than a disk: it compresses every batch, and gzip
+    is slow on text of four letters. Both clients are then all but idle, and disturb it alike."""
     payloads = bench.scratch / "payloads"
-    payloads.write_text("".join(os.urandom(RECORD_BYTES // 2).hex() + "\n" for _ in range(1000)))
+    lines = ("".join(random.choices("acgt", k=RECORD_BYTES)) for _ in range(1000))
+    payloads.write_text("\n".join(lines))
     ours: list[float] = []
     theirs: list[float] = []
-    settings = {"compression.type": "gzip"}
+    settings = {"compression.type": "gzip", "compression.gzip.level": "9"}
     with kafka.running(bench.scratch / "kafka", cpus=BROKER_CPU, settings=settings) as node:
         flags = [f"--brokers={node.address}", "--partitions=1", "--producers=1", "--warmup=2s"]
         flags += [f"--batch-size={BATCH_RECORDS * RECORD_BYTES}", f"--payload-file={payloads}"]
-        rate = bench.run(*flags, "--duration=60s")["produce"]["records_per_s"]
+        rate = bench.run(*flags, "--duration=20s")["produce"]["records_per_s"]
         for _ in range(runs):
-            theirs.append(perf_test_records_per_s(node, payloads, int(rate * 24)))
-            ours.append(bench.run(*flags, "--duration=15s")["produce"]["records_per_s"])
+            theirs.append(perf_test_records_per_s(node, payloads, int(rate * 18)))
+            ours.append(bench.run(*flags, "--duration=10s")["produce"]["records_per_s"])
     return ours, theirs
+
+
+def let_drive_settle() -> None:
+    """Freeing the blocks of the last run's files keeps a drive busy after they are gone."""
+    os.sync()
+    time.sleep(SETTLING_S)
 
 
 def against_fio(bench: Bench, runs: int) -> tuple[list[float], list[float]]:
@@ -69,7 +79,9 @@ def against_fio(bench: Bench, runs: int) -> tuple[list[float], list[float]]:
     theirs: list[float] = []
     flags = [f"--data-dir={bench.scratch}", "--rate=100", "--warmup=0", "--duration=2s"]
     for _ in range(runs):
+        let_drive_settle()
         ours.append(bench.run(*flags)["device"]["mb_per_s"])
+        let_drive_settle()
         theirs.append(disk.mb_per_s(bench.scratch, f"{2 * ours[-1]:.0f}m", BROKER_CPU))
     return ours, theirs
 
@@ -97,12 +109,12 @@ def main() -> None:
     add = parser.add_argument
     add("--millrace", type=Path, default=kafka.ROOT / "build/millrace", help="an optimised build")
     add("--data-dir", type=Path, default=".", help="a directory on the disk to measure")
-    add("--runs", type=int, default=3, help="of each tool, in turn")
+    add("--runs", type=int, default=3, help="of each tool in turn, and thrice as many on the drive")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="millrace-bench-", dir=arguments.data_dir) as path:
         bench = Bench(arguments, Path(path))
         print("| Figure | `millrace bench` | Tool | Its figure | Ratio |\n|---|---|---|---|---|")
-        print_row("The drive's MB/s", "fio", *against_fio(bench, arguments.runs))
+        print_row("The drive's MB/s", "fio", *against_fio(bench, 3 * arguments.runs))
         rates = against_perf_test(bench, arguments.runs)
         print_row("Kafka's records/s", "`kafka-producer-perf-test`", *rates)
         print(f"\np99 of `latency`: {p99_us(bench, 0):,} µs")

@@ -38,8 +38,10 @@ class ProbeFile {
     MR_CO_TRY(file);
     file_ = std::move(*file);
     std::mt19937_64 random(shard_.random.next());
-    while (buffers_.size() < kTransfersInFlight) {
-      const Buffer& buffer = buffers_.emplace_back(shard_.buffers.allocate(kTransferBytes));
+    // A block of this size is all huge pages, as a busy shard's buffers are.
+    const Buffer block = shard_.buffers.allocate(kTransfersInFlight * kTransferBytes);
+    for (size_t start = 0; start < block.size(); start += kTransferBytes) {
+      const Buffer& buffer = buffers_.emplace_back(block.slice(start, kTransferBytes));
       for (size_t position = 0; position < kTransferBytes; position += sizeof(uint64_t)) {
         store_big_endian(buffer.data() + position, random());
       }

@@ -12,6 +12,7 @@ load_sources = files(
   'load/logbook.cc',
   'load/produce_frame.cc',
   'load/producer.cc',
+  'load/security.cc',
   'load/shard_load.cc',
   'load/topic.cc',
   'workload/batch_maker.cc',
@@ -91,7 +92,7 @@ page_template = custom_target(
   ],
 )
 
-bench_libraries = [protocol_dep, dependency('cpp-httplib'), dependency('nlohmann_json')]
+bench_libraries = [broker_dep, dependency('cpp-httplib'), dependency('nlohmann_json')]
 
 # Only the load has to be fast, and the rest builds sooner with less optimisation.
 bench_parts = [static_library('load', load_sources, dependencies: bench_libraries)]

@@ -22,6 +22,8 @@ cli_sources = files(
   'client/record_writer.cc',
   'client/report.cc',
   'client/topic.cc',
+  'client/user.cc',
+  'client/user_desk.cc',
   'inspect_command.cc',
   'inspect_json.cc',
   'inspect_text.cc',

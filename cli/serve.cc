@@ -1,7 +1,6 @@
 #include "cli/serve.h"
 
 #include <fmt/format.h>
-#include <sys/resource.h>
 
 #include <csignal>
 #include <memory>
@@ -9,6 +8,7 @@
 #include "broker/metrics/metrics_server.h"
 #include "broker/server/broker.h"
 #include "cli/stderr_log.h"
+#include "core/io/descriptor_plan.h"
 #include "core/io/uring/uring_runtime.h"
 #include "core/settings/addresses.h"
 #include "engine/api/engine.h"
@@ -16,23 +16,15 @@
 namespace millrace {
 namespace {
 
-/// The usual soft limit, 1,024, is there for select(). If raising it fails, we live within it.
-void raise_open_file_limit() {
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-    limit.rlim_cur = limit.rlim_max;
-    ::setrlimit(RLIMIT_NOFILE, &limit);
-  }
-}
-
 /// Threads inherit the mask, so the signals wait until somebody asks for them.
-sigset_t block_stop_signals() {
+sigset_t block_signals() {
   // Either of these would end the process, where an error from the call is enough.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
 
   sigset_t signals;
   ::sigemptyset(&signals);
+  ::sigaddset(&signals, SIGHUP);
   ::sigaddset(&signals, SIGINT);
   ::sigaddset(&signals, SIGTERM);
   ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
@@ -42,9 +34,14 @@ sigset_t block_stop_signals() {
 class Node {
  public:
   Node(const LoadedSettings& loaded, Runtime& runtime, const Logger& logger)
-      : settings_(loaded.settings), ignored_(loaded.ignored), runtime_(runtime), logger_(logger) {}
+      : settings_(loaded.settings),
+        ignored_(loaded.ignored),
+        runtime_(runtime),
+        logger_(logger),
+        monitor_(runtime, settings_) {}
 
   Result<void> start() {
+    MR_TRY(start_metrics());
     auto engine = runtime_.block_on(Engine::open(runtime_.shards(), settings_));
     MR_TRY(engine);
     engine_ = std::move(*engine);
@@ -52,8 +49,12 @@ class Node {
         runtime_.block_on(Broker::start(runtime_.shards(), *engine_, engine_->settings()));
     MR_TRY(broker);
     broker_ = std::move(*broker);
-    MR_TRY(start_metrics());
+    monitor_.begin_serving(*engine_, *broker_);
 
+    for (const std::unique_ptr<Door>& door : broker_->doors()) {
+      logger_.info("the listener {} speaks {} on {}", door->name, name_of(door->protocol),
+                   door->bound.text());
+    }
     if (!ignored_.empty()) {
       logger_.warn("these settings have no effect on Millrace: {}", fmt::join(ignored_, ", "));
     }
@@ -63,9 +64,29 @@ class Node {
     return {};
   }
 
+  /// A shard that never comes back cannot report itself, so that is done here meanwhile.
+  void await_stop(const sigset_t& signals) const {
+    constexpr timespec kHealthInterval{.tv_sec = Monitor::kStallMax.count()};
+    while (true) {
+      const int signal = ::sigtimedwait(&signals, nullptr, &kHealthInterval);
+      if (signal == SIGINT || signal == SIGTERM) {
+        logger_.info("stopping on {}", signal == SIGINT ? "SIGINT" : "SIGTERM");
+        return;
+      }
+      if (signal == SIGHUP) {
+        logger_.info(
+            "SIGHUP changes nothing: TLS files are read again by themselves, and settings need a "
+            "restart");
+      }
+      if (const Result<void> health = monitor_.health(); !health) {
+        logger_.error("{}", health.error().message);
+      }
+    }
+  }
+
   /// Stops whatever start() got as far as starting.
   Result<void> stop() {
-    metrics_.reset();
+    monitor_.end_serving();
     if (broker_) {
       runtime_.block_on(broker_->stop());
       runtime_.destroy(std::move(broker_));
@@ -86,11 +107,17 @@ class Node {
     }
     const HostPort address = parse_host_port(listener).value();
     Endpoint endpoint{address.host, address.port};
-    auto metrics = MetricsServer::start(endpoint, runtime_.shards(), engine_->links());
+    auto metrics = MetricsServer::start(endpoint, monitor_);
     MR_TRY(metrics);
     metrics_ = std::move(*metrics);
     endpoint.port = metrics_->port();
     logger_.info("metrics on {}", endpoint.text());
+    if (!endpoint.is_loopback() && endpoint.host != "localhost") {
+      logger_.warn(
+          "metrics.listener has no authentication, so anybody who can reach {} may see the names "
+          "of topics and groups; keep it on a private network",
+          endpoint.text());
+    }
     return {};
   }
 
@@ -100,6 +127,7 @@ class Node {
   const Logger& logger_;
   std::unique_ptr<Engine> engine_;
   std::unique_ptr<Broker> broker_;
+  Monitor monitor_;
   std::unique_ptr<MetricsServer> metrics_;
 };
 
@@ -107,17 +135,15 @@ class Node {
 
 Result<void> serve(const LoadedSettings& loaded) {
   raise_open_file_limit();
-  const sigset_t stop_signals = block_stop_signals();
-  const Logger logger = stderr_logger();
+  const sigset_t signals = block_signals();
+  const Logger logger = stderr_logger(loaded.settings);
   const auto runtime = start_uring_runtime(RuntimeOptions::from(loaded.settings), logger);
   MR_TRY(runtime);
 
   Node node(loaded, **runtime, logger);
   const Result<void> started = node.start();
   if (started) {
-    int signal = 0;
-    ::sigwait(&stop_signals, &signal);
-    logger.info("stopping on {}", signal == SIGINT ? "SIGINT" : "SIGTERM");
+    node.await_stop(signals);
   }
   const Result<void> stopped = node.stop();
   MR_TRY(started);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "cli/exit_status.h"
+#include "cli/node_settings.h"
 #include "cli/serve.h"
 #include "core/settings/loader.h"
 #include "core/settings/reference.h"
@@ -26,13 +27,15 @@ struct Flag {
 
 constexpr auto kServeFlags = std::to_array<Flag>({
     {"--data-dir", "DIR", Setting::kLogDirs},
-    {"--listen", "HOST:PORT", Setting::kListeners},
-    {"--advertise", "HOST:PORT", Setting::kAdvertisedListeners},
+    {"--listen", "[NAME://]HOST:PORT,...", Setting::kListeners},
+    {"--advertise", "[NAME://]HOST:PORT,...", Setting::kAdvertisedListeners},
     {"--shards", "N", Setting::kShards},
     {"--cpus", "LIST", Setting::kCpus},
     {"--memory", "SIZE", Setting::kMemory},
     {"--durability", "fsync|write", Setting::kDurability},
     {"--metrics", "HOST:PORT", Setting::kMetricsListener},
+    {"--log-level", "debug|info|warning|error", Setting::kLoggingLevel},
+    {"--log-format", "text|json", Setting::kLoggingFormat},
     {"--node-id", "N", Setting::kNodeId},
     {"--zookeeper", "HOST:PORT[,...][/CHROOT]", Setting::kZookeeperConnect},
     {"--peer-listen", "HOST:PORT", Setting::kPeerListener},
@@ -46,25 +49,14 @@ struct ServeArguments {
 };
 
 Result<LoadedSettings> settings_from(const ServeArguments& arguments) {
-  Result<std::vector<Property>> file =
-      arguments.config ? read_properties(*arguments.config) : std::vector<Property>{};
-  if (!file && file.error().code != ErrorCode::kInvalidSetting) {
-    file.error().message += "; give --config a file that this user can read";
-  }
-  MR_TRY(file);
-
-  std::vector<Property> overrides;
-  for (const std::string& assignment : arguments.assignments) {
-    Result<Property> property = parse_assignment(assignment);
-    MR_TRY(property);
-    overrides.push_back(std::move(*property));
-  }
+  std::vector<std::string> assignments = arguments.assignments;
   for (size_t index = 0; index < kServeFlags.size(); ++index) {
     if (const std::optional<std::string>& value = arguments.flags[index]) {
-      overrides.push_back({std::string(setting_info(kServeFlags[index].setting).name), *value});
+      assignments.push_back(
+          fmt::format("{}={}", setting_info(kServeFlags[index].setting).name, *value));
     }
   }
-  return load_settings(*file, overrides);
+  return read_node_settings(arguments.config, assignments);
 }
 
 int run_serve(const ServeArguments& arguments) {

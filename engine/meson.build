@@ -12,6 +12,7 @@ engine_sources = files(
   'controller/topic_record.cc',
   'controller/topic_rules.cc',
   'controller/topic_store.cc',
+  'controller/user_store.cc',
   'directory/data_directory.cc',
   'directory/directories.cc',
   'directory/identity.cc',

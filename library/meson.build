@@ -70,6 +70,7 @@ import('pkgconfig').generate(
   description: 'A partitioned, replicated log engine',
   libraries: ['-L${libdir}', '-lmillrace'],
   libraries_private: [
+    '-lssl',
     '-lcrypto',
     '-lfmt',
     '-lisal',

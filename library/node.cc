@@ -6,7 +6,7 @@
 
 #include "core/io/broadcast.h"
 #include "core/io/uring/uring_runtime.h"
-#include "core/settings/addresses.h"
+#include "core/settings/listeners.h"
 
 namespace millrace::library {
 namespace {
@@ -37,17 +37,22 @@ Result<std::unique_ptr<Runtime>> start_threads(const Settings& settings, const L
   return start_uring_runtime(RuntimeOptions::from(settings), logger);
 }
 
-/// The engine listens on neither. They say where the caller's front does.
-Result<Endpoint> front_address(const Settings& settings) {
-  const std::string_view stated = settings.text(Setting::kAdvertisedListeners);
-  const auto address = parse_listener(stated.empty() ? settings.text(Setting::kListeners) : stated);
-  MR_TRY(address);
-  if (address->is_wildcard() && settings.clustered()) {
-    return Error{ErrorCode::kInvalidSetting,
-                 "the other nodes cannot send clients to a wildcard address; set "
-                 "advertised.listeners to one at which clients reach this node"};
+/// The engine listens on none of them. They say where the caller's front does.
+Result<FrontAddresses> front_addresses(const Settings& settings) {
+  const auto plans = plan_listeners(settings);
+  MR_TRY(plans);
+  FrontAddresses addresses;
+  for (const ListenerPlan& plan : *plans) {
+    if (plan.protocol != SecurityProtocol::kPlaintext) {
+      return make_error(
+          ErrorCode::kInvalidSetting,
+          "the library cannot give the listener {} TLS or SASL, which are for its front to "
+          "provide; map it to PLAINTEXT in listener.security.protocol.map",
+          plan.name);
+    }
+    addresses.push_back({plan.name, {plan.advertised.host, plan.advertised.port}});
   }
-  return Endpoint{address->host, address->port};
+  return addresses;
 }
 
 }  // namespace
@@ -94,15 +99,15 @@ Result<void> Node::close() {
 }
 
 Task<Result<void>> Node::start(Settings settings) {
-  const Result<Endpoint> address = front_address(settings);
-  MR_CO_TRY(address);
+  const Result<FrontAddresses> addresses = front_addresses(settings);
+  MR_CO_TRY(addresses);
   auto engine = co_await Engine::open(shards(), settings);
   MR_CO_TRY(engine);
   engine_ = std::move(*engine);
   const auto open = [this](ShardId shard) { return open_desk(shard); };
   MR_CO_TRY(co_await on_every_shard(shards(), open));
   services_.emplace(shards(), *engine_, desks_.front()->home());
-  MR_CO_TRY(co_await engine_->announce(*address));
+  MR_CO_TRY(co_await engine_->announce(*addresses));
   co_await services_->bulletin.publish();
   co_return Result<void>{};
 }

@@ -1,5 +1,6 @@
 #include "net/hmac.h"
 
+#include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
 
@@ -19,6 +20,11 @@ std::string hmac_sha256(std::string_view key, std::string_view text) {
       reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.data(), &length);
   MR_ASSERT(made != nullptr);
   return {digest.begin(), digest.begin() + length};
+}
+
+bool same_secret(std::string_view given, std::string_view expected) {
+  return given.size() == expected.size() &&
+         CRYPTO_memcmp(given.data(), expected.data(), expected.size()) == 0;
 }
 
 std::string fresh_nonce(Random& random) {

@@ -20,8 +20,11 @@ net_sources = frame_sources + files(
   'tcp/message_reader.cc',
   'tcp/tcp_channel.cc',
   'tcp/tcp_transport.cc',
+  'tls/tls_context.cc',
+  'tls/tls_session.cc',
+  'tls/tls_socket.cc',
 )
-net_libraries = [core_dep, dependency('dl'), dependency('libcrypto')]
+net_libraries = [core_dep, dependency('dl'), dependency('libcrypto'), dependency('libssl')]
 
 net_dep = declare_dependency(
   dependencies: net_libraries,

@@ -1,21 +1,18 @@
 #include "storage/options.h"
 
-#include <sys/resource.h>
-
 #include <algorithm>
 
 #include "core/base/bytes.h"
+#include "core/io/descriptor_plan.h"
 
 namespace millrace {
 namespace {
 
-// Segments get up to half of the process's descriptors, which leaves the rest to connections.
 size_t open_files_per_store(size_t wanted, size_t store_count) {
   constexpr size_t kOpenFilesMin = 8;
   constexpr size_t kOpenFilesMax = 16384;
-  rlimit limit{};
-  ::getrlimit(RLIMIT_NOFILE, &limit);
-  const size_t total = std::min<size_t>(wanted > 0 ? wanted : SIZE_MAX, limit.rlim_cur / 2);
+  const size_t total =
+      std::min(wanted > 0 ? wanted : SIZE_MAX, DescriptorPlan::for_shards(1).segments);
   return std::clamp<size_t>(total / store_count, kOpenFilesMin, kOpenFilesMax);
 }
 
@@ -60,6 +57,7 @@ StoreOptions StoreOptions::from(const Settings& settings, std::string directory,
       .copies_reads = settings.text(Setting::kReadPath) == "copy",
       .open_files_max = open_files_per_store(size(Setting::kSegmentDescriptorsMax), store_count),
       .producer_expiry_ms = settings.number(Setting::kProducerIdExpirationMs),
+      .producers_max = size(Setting::kMaxProducers),
       .retention_interval = time(Setting::kRetentionCheckIntervalMs),
       .compacts = settings.flag(Setting::kCleanerEnable),
       .compaction_interval = time(Setting::kCleanerBackoffMs),

@@ -28,6 +28,7 @@ struct StoreOptions {
   bool copies_reads = false;  ///< Readers get buffers, never ranges of files to splice.
   size_t open_files_max = 0;
   int64_t producer_expiry_ms = INT64_MAX;
+  size_t producers_max = SIZE_MAX;  ///< That one log remembers.
 
   Duration retention_interval{0};
   bool compacts = false;

@@ -15,6 +15,18 @@ Connection::Connection(std::unique_ptr<Socket> socket, const Endpoint& broker, c
       clock_(clock),
       inbox_(16 * kKiB) {}
 
+Task<Result<void>> Connection::watch(Task<Result<void>> step) {
+  sending_since_ = clock_.now();
+  const Result<void> outcome = co_await step;
+  sending_since_ = kNever;
+  if (!outcome && !timed_out_after_) {
+    co_return make_error(outcome.error().code,
+                         "cannot connect to {}: {}; check -X security.protocol and ssl.*", broker_,
+                         outcome.error().message);
+  }
+  co_return outcome ? outcome : lost(outcome.error().message);
+}
+
 Task<Result<void>> Connection::send(Bytes frame) {
   const std::span<const Bytes> parts(&frame, 1);
   sending_since_ = clock_.now();
@@ -86,7 +98,8 @@ Error Connection::lost(std::string_view reason) const {
 
 Error Connection::malformed(std::string_view reason) const {
   return make_error(ErrorCode::kCorrupt,
-                    "cannot read a reply from {} ({}): check that it is a plaintext Kafka listener",
+                    "cannot read a reply from {} ({}): check that it is a Kafka listener of this "
+                    "-X security.protocol",
                     broker_, reason);
 }
 

@@ -14,7 +14,7 @@ namespace millrace::bench {
 
 constexpr std::string_view kClientId = "millrace-bench";
 
-/// The one version of each request that is sent. Every Kafka since 2.4 has them all.
+/// The one version of each request that is sent. Every Kafka since 2.4 has those of a load.
 template <class Request>
 constexpr int16_t kVersion = -1;
 template <>
@@ -29,6 +29,14 @@ template <>
 inline constexpr int16_t kVersion<protocol::CreateTopicsRequest> = 4;
 template <>
 inline constexpr int16_t kVersion<protocol::DeleteTopicsRequest> = 3;
+template <>
+inline constexpr int16_t kVersion<protocol::SaslHandshakeRequest> = 1;
+template <>
+inline constexpr int16_t kVersion<protocol::SaslAuthenticateRequest> = 1;
+template <>
+inline constexpr int16_t kVersion<protocol::DescribeUserScramCredentialsRequest> = 0;
+template <>
+inline constexpr int16_t kVersion<protocol::AlterUserScramCredentialsRequest> = 0;
 
 /// A client's connection to one broker. One send and one receive may be in flight at a time.
 class Connection : public ListHook<> {
@@ -36,6 +44,9 @@ class Connection : public ListHook<> {
   static constexpr size_t kReplyBytesMax = 256 * kMiB;
 
   Connection(std::unique_ptr<Socket> socket, const Endpoint& broker, const Clock& clock);
+
+  /// Runs a step that uses the socket, such as a handshake, under the watch of enforce().
+  Task<Result<void>> watch(Task<Result<void>> step);
 
   /// Sends one whole frame.
   Task<Result<void>> send(Bytes frame);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/io/interruption.h"
+#include "net/tls/tls_socket.h"
 
 namespace millrace::bench {
 namespace {
@@ -29,9 +30,29 @@ Task<> Dialer::stop() {
 Task<Result<std::unique_ptr<Connection>>> Dialer::connect(Endpoint broker) {
   auto socket = co_await shard_.network.connect(broker);
   MR_CO_TRY(socket);
+  TlsSocket* const tls = security_.tls ? &TlsSocket::wrap(shard_, *socket) : nullptr;
   auto connection = std::make_unique<Connection>(std::move(*socket), broker, shard_.clock);
   connections_.push_back(*connection);
+  if (tls != nullptr) {
+    MR_CO_TRY(co_await connection->watch(tls->handshake(*security_.tls, broker.host)));
+  }
+  if (uses_sasl(security_.protocol)) {
+    MR_CO_TRY(co_await log_in(shard_, *connection, security_));
+  }
   co_return std::move(connection);
+}
+
+Task<Result<std::unique_ptr<Connection>>> Dialer::connect_to_any(
+    const std::vector<Endpoint>& brokers) {
+  std::string reason;
+  for (const Endpoint& broker : brokers) {
+    auto connection = co_await connect(broker);
+    if (connection || connection.error().code == ErrorCode::kPermissionDenied) {
+      co_return std::move(connection);
+    }
+    reason = connection.error().message;
+  }
+  co_return make_error(ErrorCode::kClosed, "{}; check that the broker runs there", reason);
 }
 
 int32_t Dialer::timeout_ms() const {

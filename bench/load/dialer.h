@@ -1,8 +1,11 @@
 #pragma once
 
 #include <memory>
+#include <utility>
+#include <vector>
 
 #include "bench/load/connection.h"
+#include "bench/load/security.h"
 #include "core/io/shard_context.h"
 #include "core/runtime/gate.h"
 
@@ -12,14 +15,19 @@ namespace millrace::bench {
 /// ever. Its tasks run on that shard.
 class Dialer {
  public:
-  Dialer(ShardContext& shard, Duration timeout)
-      : shard_(shard), timeout_(timeout), stopped_(shard.scheduler), gate_(shard.scheduler) {}
+  Dialer(ShardContext& shard, Duration timeout, ClientSecurity security = {})
+      : shard_(shard),
+        timeout_(timeout),
+        security_(std::move(security)),
+        stopped_(shard.scheduler),
+        gate_(shard.scheduler) {}
 
   Task<> start();
   /// Every connection must be gone.
   Task<> stop();
 
   Task<Result<std::unique_ptr<Connection>>> connect(Endpoint broker);
+  Task<Result<std::unique_ptr<Connection>>> connect_to_any(const std::vector<Endpoint>& brokers);
 
   [[nodiscard]] ShardContext& shard() const { return shard_; }
   [[nodiscard]] Duration timeout() const { return timeout_; }
@@ -31,6 +39,7 @@ class Dialer {
 
   ShardContext& shard_;
   Duration timeout_;
+  ClientSecurity security_;
   IntrusiveList<Connection> connections_;
   bool stopping_ = false;
   Signal stopped_;

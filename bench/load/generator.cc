@@ -72,9 +72,10 @@ class SocketStage final : public Timekeeper {
 
 }  // namespace
 
-Generator::Generator(Runtime& runtime, Duration timeout) : runtime_(runtime) {
+Generator::Generator(Runtime& runtime, Duration timeout, const ClientSecurity& security)
+    : runtime_(runtime) {
   for (ShardContext* shard : runtime.shards()) {
-    dialers_.push_back(std::make_unique<Dialer>(*shard, timeout));
+    dialers_.push_back(std::make_unique<Dialer>(*shard, timeout, security));
     block_on_shard(runtime_, shard->id.value, dialers_.back()->start());
   }
 }

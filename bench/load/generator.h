@@ -14,7 +14,7 @@ namespace millrace::bench {
 class Generator final : public Driver {
  public:
   /// A broker that leaves a request unanswered for `timeout` fails the call in progress.
-  Generator(Runtime& runtime, Duration timeout);
+  Generator(Runtime& runtime, Duration timeout, const ClientSecurity& security = {});
   Generator(const Generator&) = delete;
   Generator& operator=(const Generator&) = delete;
   ~Generator() override;

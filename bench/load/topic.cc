@@ -38,20 +38,8 @@ std::optional<Endpoint> endpoint_of(const protocol::MetadataResponse& metadata, 
   return std::nullopt;
 }
 
-Task<ConnectionResult> connect_to_any(Dialer& dialer, const std::vector<Endpoint>& brokers) {
-  std::string reason;
-  for (const Endpoint& broker : brokers) {
-    auto connection = co_await dialer.connect(broker);
-    if (connection) {
-      co_return std::move(connection);
-    }
-    reason = connection.error().message;
-  }
-  co_return make_error(ErrorCode::kClosed, "{}; check that the broker runs there", reason);
-}
-
 Task<ConnectionResult> connect_to_controller(Dialer& dialer, const TopicPlan& plan) {
-  auto connection = co_await connect_to_any(dialer, plan.brokers);
+  auto connection = co_await dialer.connect_to_any(plan.brokers);
   MR_CO_TRY(connection);
   const protocol::MetadataRequest request;
   protocol::MetadataResponse metadata;
@@ -217,7 +205,7 @@ Task<Result<void>> create_topic(Dialer& dialer, const TopicPlan& plan) {
 
 Task<Result<Topic>> await_writable(Dialer& dialer, const TopicPlan& plan) {
   Scheduler& scheduler = dialer.shard().scheduler;
-  const auto connection = co_await connect_to_any(dialer, plan.brokers);
+  const auto connection = co_await dialer.connect_to_any(plan.brokers);
   MR_CO_TRY(connection);
   Topic topic{.name = plan.name, .first_offsets = std::vector(plan.partitions, kNoOffset)};
   size_t ready = 0;

@@ -268,9 +268,10 @@ Notes describe_setup(const Setup& setup, std::span<const DriveUse> drives,
               index < setup.preconditions.size() ? &setup.preconditions[index] : nullptr, notes);
   }
   const char* const own = setup.engine ? "none, but Millrace's library" : "Millrace";
-  notes.lines.push_back(fmt::format("Broker: {}, durability {}",
-                                    setup.brokers.empty() ? own : setup.brokers.front(),
-                                    durability));
+  notes.lines.push_back(fmt::format(
+      "Broker: {}, durability {}{}", setup.brokers.empty() ? own : setup.brokers.front(),
+      durability,
+      setup.security_protocol == "PLAINTEXT" ? "" : ", over " + setup.security_protocol));
   return notes;
 }
 

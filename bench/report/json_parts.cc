@@ -60,6 +60,7 @@ Json json_header(std::string_view kind, const Setup& setup, std::string_view dur
           {"durability", durability},
           {"engine", setup.engine},
           {"brokers", setup.brokers},
+          {"security_protocol", setup.security_protocol},
           {"broker_cpus", setup.broker_cpus},
           {"generator_cpus", setup.generator_cpus}};
 }

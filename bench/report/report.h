@@ -157,6 +157,7 @@ struct Precondition {
 struct Setup {
   Host host;
   bool engine = false;
+  std::string security_protocol = "PLAINTEXT";
   std::vector<std::string> brokers;  ///< Empty for the benchmark's own broker.
   std::vector<int> broker_cpus;      ///< Empty if they are not known.
   std::vector<int> generator_cpus;

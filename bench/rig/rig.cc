@@ -1,7 +1,5 @@
 #include "bench/rig/rig.h"
 
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <filesystem>
 #include <random>
@@ -9,19 +7,12 @@
 #include "bench/load/cpu_time.h"
 #include "bench/rig/device_probe.h"
 #include "bench/rig/run.h"
+#include "core/io/descriptor_plan.h"
 #include "core/io/interruption.h"
 #include "core/io/uring/uring_runtime.h"
 
 namespace millrace::bench {
 namespace {
-
-/// Each producer needs a descriptor for each broker.
-void raise_open_file_limit() {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
-}
 
 Result<void> make_data_directories(const Site& site) {
   for (const std::string& directory : site.data_directories) {
@@ -61,7 +52,7 @@ class LocalRig final : public Rig {
       auto runtime = start_uring_runtime({.cpus = site_.cpus.generator}, progress_.log);
       MR_TRY(runtime);
       runtime_ = std::move(*runtime);
-      generator_ = std::make_unique<Generator>(*runtime_, site_.timeout);
+      generator_ = std::make_unique<Generator>(*runtime_, site_.timeout, site_.security);
     }
     return {};
   }
@@ -147,6 +138,7 @@ class LocalRig final : public Rig {
   void describe_setup() {
     setup_ = {.host = describe_host(site_.data_directories),
               .engine = site_.engine,
+              .security_protocol = std::string(name_of(site_.security.protocol)),
               .broker_cpus = site_.cpus.broker,
               .generator_cpus = site_.cpus.generator};
     for (const Endpoint& broker : site_.brokers) {
@@ -231,7 +223,7 @@ class LocalRig final : public Rig {
 Result<std::unique_ptr<Rig>> Rig::open(Site site, std::span<const Trial> trials,
                                        const Progress& progress) {
   defer_interruptions();
-  raise_open_file_limit();
+  raise_open_file_limit();  // Each producer needs a descriptor for each broker.
   auto rig = std::make_unique<LocalRig>(std::move(site), progress);
   MR_TRY(rig->prepare(trials));
   return rig;

@@ -14,7 +14,7 @@ std::vector<ShardCounters> scrape(const Endpoint& metrics) {
   httplib::Client client(metrics.host, metrics.port);
   client.set_connection_timeout(kPatienceSeconds);
   client.set_read_timeout(kPatienceSeconds);
-  const httplib::Result response = client.Get("/metrics");
+  const httplib::Result response = client.Get("/metrics?survey=no");
 
   std::vector<ShardCounters> shards;
   std::istringstream lines(response ? response->body : "");

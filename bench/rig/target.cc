@@ -18,9 +18,13 @@ std::vector<std::string> serve_flags(const Site& site, const Trial& trial) {
   if (trial.shards > 0) {
     flags.insert(flags.end(), {"--shards", std::to_string(trial.shards)});
   }
-  for (const auto& [name, value] : trial.node_settings()) {
+  SettingMap settings = trial.node_settings();
+  settings["listener.security.protocol.map"] =
+      fmt::format("PLAINTEXT:{}", name_of(site.security.protocol));
+  for (const auto& [name, value] : settings) {
     flags.insert(flags.end(), {"--set", fmt::format("{}={}", name, value)});
   }
+  flags.insert(flags.end(), {"--log-level", "info", "--log-format", "text"});  // Its log is read.
   return flags;
 }
 

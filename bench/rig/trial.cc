@@ -40,10 +40,7 @@ SettingMap Trial::all_settings() const {
 
 SettingMap Trial::shown_settings() const {
   SettingMap shown = all_settings();
-  std::erase_if(shown, [](const auto& each) {
-    const SettingInfo* const info = find_setting(each.first);
-    return info != nullptr && info->type == SettingType::kSecret;
-  });
+  std::erase_if(shown, [](const auto& each) { return is_secret_setting(each.first); });
   return shown;
 }
 

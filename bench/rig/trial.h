@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "bench/load/security.h"
 #include "bench/report/report.h"
 #include "bench/rig/cpus.h"
 #include "core/base/logger.h"
@@ -54,6 +55,7 @@ struct Trial {
 struct Site {
   bool engine = false;            ///< Call the library in this process, in place of any broker.
   std::vector<Endpoint> brokers;  ///< Empty means: start one for each replica.
+  ClientSecurity security;        ///< A broker that is started gets a listener of its protocol.
   std::vector<pid_t> server_processes;  ///< Those of `brokers`, if they are on this host.
 
   /// One for each drive. A broker that is started gets a scratch directory in each. With `brokers`

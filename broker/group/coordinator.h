@@ -20,8 +20,8 @@ class Coordinator {
  public:
   /// What the coordinators of one shard have in common.
   struct Shared {
-    explicit Shared(ShardContext& context)
-        : shard(context), memory(context), expiring(context.scheduler, 1) {}
+    Shared(ShardContext& context, GroupCensus& census)
+        : shard(context), memory(context, census), expiring(context.scheduler, 1) {}
 
     ShardContext& shard;
     GroupMemory memory;

@@ -12,8 +12,8 @@ namespace millrace {
 /// comes and goes. Its coroutines run on that shard.
 class CoordinatorSeats {
  public:
-  CoordinatorSeats(ShardContext& shard, Port& port, const Settings& settings)
-      : port_(port), settings_(settings), shared_(shard), tasks_(shard.scheduler) {}
+  CoordinatorSeats(ShardContext& shard, Port& port, const Settings& settings, GroupCensus& census)
+      : port_(port), settings_(settings), shared_(shard, census), tasks_(shard.scheduler) {}
 
   [[nodiscard]] ShardContext& shard() const { return shared_.shard; }
   [[nodiscard]] Port& port() const { return port_; }

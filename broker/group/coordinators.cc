@@ -25,9 +25,11 @@ NodeId coordinator_of(const Catalog& catalog, std::string_view group) {
 }
 
 Coordinators::Coordinators(Shards shards, Engine& engine, const Settings& settings)
-    : settings_(settings), running_(shards.front()->scheduler) {
+    : settings_(settings),
+      census_{static_cast<size_t>(settings.number(Setting::kMaxGroups))},
+      running_(shards.front()->scheduler) {
   for (ShardContext* const shard : shards) {
-    seats_.emplace_back(*shard, engine.port(shard->id), settings);
+    seats_.emplace_back(*shard, engine.port(shard->id), settings, census_);
   }
 }
 

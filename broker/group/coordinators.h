@@ -50,6 +50,7 @@ class Coordinators {
   Task<KafkaError> visit_partition(ShardId from, PartitionIndex index, const Work& work);
 
   const Settings& settings_;
+  GroupCensus census_;
   std::deque<CoordinatorSeats> seats_;  ///< By shard.
   Gate running_;
 };

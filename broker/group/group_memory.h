@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <string_view>
 
@@ -32,13 +33,24 @@ class Allowance {
   Instant next_complaint_ = Instant::min();
 };
 
+/// How many groups a node has, on all its shards. Shards that admit one at the same moment may
+/// each pass the limit by that one.
+struct GroupCensus {
+  const size_t limit = SIZE_MAX;
+  std::atomic<size_t> count = 0;
+};
+
 /// What all groups of one shard may hold. Members have their own share, so that consumers can still
 /// come and go when offsets have filled theirs.
 struct GroupMemory {
-  explicit GroupMemory(ShardContext& shard)
-      : offsets(shard, shard.buffers.budget() / 2, "groups and their offsets"),
+  GroupMemory(ShardContext& shard, GroupCensus& node_census)
+      : logger(shard.logger),
+        census(node_census),
+        offsets(shard, shard.buffers.budget() / 2, "groups and their offsets"),
         members(shard, shard.buffers.budget() / 4, "the members of groups") {}
 
+  const Logger& logger;
+  GroupCensus& census;
   Allowance offsets;
   Allowance members;
 };

@@ -33,12 +33,19 @@ GroupTable::Entry* GroupTable::admit(std::string_view name) {
   if (Entry* const known = find(name)) {
     return known;
   }
-  return groups_.size() < kGroupsMax && memory_.offsets.admits(footprint(name)) ? &restore(name)
-                                                                                : nullptr;
+  if (memory_.census.count >= memory_.census.limit) {
+    memory_.logger.warn(
+        "Refusing a new group, since this node has {}; delete some, or raise max.groups",
+        memory_.census.limit);
+    return nullptr;
+  }
+  return memory_.offsets.admits(footprint(name)) ? &restore(name) : nullptr;
 }
 
 GroupTable::Entry& GroupTable::restore(std::string_view name) {
-  auto& [key, entry] = *groups_.try_emplace(std::string(name), rules_).first;
+  const auto [place, is_new] = groups_.try_emplace(std::string(name), rules_);
+  auto& [key, entry] = *place;
+  memory_.census.count += is_new ? 1 : 0;
   entry.name_ = key;
   memory_.offsets.charge(entry.offsets_charged_, footprint(name) + entry.offset_bytes());
   return entry;
@@ -66,6 +73,7 @@ void GroupTable::drop(Entry& entry) {
   memory_.members.charge(entry.members_charged_, 0);
   due_.erase({entry.due_, entry.name_});
   groups_.erase(groups_.find(entry.name_));
+  --memory_.census.count;
 }
 
 }  // namespace millrace

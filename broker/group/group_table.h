@@ -17,8 +17,6 @@ namespace millrace {
 /// group has a write in flight.
 class GroupTable {
  public:
-  static constexpr size_t kGroupsMax = 100'000;
-
   class Entry : public Group {
    public:
     using Group::Group;

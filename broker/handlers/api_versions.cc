@@ -1,3 +1,5 @@
+#include "broker/handlers/api_versions.h"
+
 #include "broker/handlers/errors.h"
 #include "broker/handlers/handler.h"
 
@@ -7,31 +9,35 @@ namespace {
 using protocol::ApiVersionsRequest;
 using protocol::ApiVersionsResponse;
 
-/// A client that is newer than the broker gets the list too, in version 0, and asks again.
 class ApiVersions final : public Exchange {
  public:
   Task<> start(Buffer /*frame*/) override {
-    ApiVersionsResponse response;
-    response.error = known_version() ? KafkaError::kNone : KafkaError::kUnsupportedVersion;
-    for (const Handler* handler : kHandlers) {
-      response.apis.add() = {.key = handler->api.key,
-                             .min_version = handler->advertised_min_version,
-                             .max_version = handler->api.max_version};
-    }
-    respond(response, known_version() ? version() : int16_t{0});
+    respond_with(write_api_versions);
     co_return;
   }
 
  private:
-  [[nodiscard]] bool known_version() const { return ApiVersionsRequest::kApi.has(version()); }
-
   Result<void> read_request(protocol::Reader& reader) override {
     ApiVersionsRequest request;
-    return known_version() ? protocol::read_request(reader, version(), request) : Result<void>{};
+    return ApiVersionsRequest::kApi.has(version())
+               ? protocol::read_request(reader, version(), request)
+               : Result<void>{};
   }
 };
 
 }  // namespace
+
+void write_api_versions(protocol::Writer& writer, int16_t version, int32_t correlation_id) {
+  const bool is_known = ApiVersionsRequest::kApi.has(version);
+  ApiVersionsResponse response;
+  response.error = is_known ? KafkaError::kNone : KafkaError::kUnsupportedVersion;
+  for (const Handler* handler : kHandlers) {
+    response.apis.add() = {.key = handler->api.key,
+                           .min_version = handler->advertised_min_version,
+                           .max_version = handler->api.max_version};
+  }
+  protocol::write_response(writer, is_known ? version : int16_t{0}, correlation_id, response);
+}
 
 constinit const Handler kApiVersionsHandler{
     .api = ApiVersionsRequest::kApi,

@@ -14,8 +14,8 @@ ConfigLister::ConfigLister(const Settings& node) {
   for (const SettingInfo& info : settings_table()) {
     const ConfigValue given{info.name, keep(node.shown(info.setting)), kSetOnNode};
     const ConfigValue fallback{info.name, keep(defaults.shown(info.setting)), kSetByDefault};
-    const bool is_set = info.type == SettingType::kSecret ? !node.text(info.setting).empty()
-                                                          : given.value != fallback.value;
+    const bool is_set =
+        info.is_secret() ? !node.text(info.setting).empty() : given.value != fallback.value;
     node_.push_back(is_set ? ConfigEntry{given, &info, {given, fallback}}
                            : ConfigEntry{fallback, &info, {fallback}});
   }

@@ -26,6 +26,9 @@ enum class ConfigType : int8_t {
 };
 
 ConfigType config_type(const SettingInfo& info) {
+  if (info.is_secret()) {
+    return ConfigType::kPassword;
+  }
   switch (info.type) {
     case SettingType::kFlag:
       return ConfigType::kBoolean;
@@ -34,8 +37,6 @@ ConfigType config_type(const SettingInfo& info) {
     case SettingType::kCleanupPolicy:
     case SettingType::kDirectories:
       return ConfigType::kList;
-    case SettingType::kSecret:
-      return ConfigType::kPassword;
     default:
       if (!info.is_number()) {
         return ConfigType::kString;
@@ -91,7 +92,7 @@ class DescribeConfigs final : public ExchangeOf<DescribeConfigsRequest> {
       }
       Answer::Config& config = answer.configs.add();
       config.name = entry.name;
-      config.is_sensitive = entry.info != nullptr && entry.info->type == SettingType::kSecret;
+      config.is_sensitive = entry.info != nullptr && entry.info->is_secret();
       const auto shown = [&config](std::string_view value) {
         return config.is_sensitive ? std::nullopt : protocol::NullableString(value);
       };

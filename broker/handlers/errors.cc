@@ -60,6 +60,8 @@ KafkaError partition_error(ErrorCode code) {
       return KafkaError::kOutOfOrderSequenceNumber;
     case ErrorCode::kStaleProducerEpoch:
       return KafkaError::kInvalidProducerEpoch;
+    case ErrorCode::kPolicyViolation:
+      return KafkaError::kPolicyViolation;
     case ErrorCode::kNotLeader:
       return KafkaError::kNotLeaderOrFollower;
     case ErrorCode::kTooFewInSync:

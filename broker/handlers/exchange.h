@@ -20,6 +20,7 @@
 #include "core/runtime/task.h"
 #include "core/settings/settings.h"
 #include "engine/api/port.h"
+#include "engine/api/users.h"
 
 namespace millrace {
 
@@ -33,8 +34,11 @@ struct Session {
   Coordinators& coordinators;
   const Settings& settings;
   const LinkBoard& links;
+  Users& users;
+  std::string_view listener;
   Endpoint advertised;  ///< Where this client can reach the node.
   std::string peer_host;
+  std::string principal;  ///< Like User:alice, User:CN=alice or User:ANONYMOUS.
   FetchSession* fetch_session = nullptr;
   RecentBatches batches{};
   RecentRefusals refusals{};
@@ -125,6 +129,7 @@ class Exchange {
   void respond(const Response& response, int16_t as_version) {
     protocol::write_response(reply_, as_version, correlation_id_, response);
   }
+  void respond_with(const auto& write) { write(reply_, version_, correlation_id_); }
 
  private:
   virtual Result<void> read_request(protocol::Reader& reader) = 0;

@@ -43,7 +43,8 @@ class FindCoordinator final : public ExchangeOf<FindCoordinatorRequest> {
     if (refusal.error != KafkaError::kNone) {
       return {.key = group, .error = refusal.error, .message = refusal.message};
     }
-    const NodeInfo* const node = nodes.find(coordinator_of(session().port.catalog(), group));
+    const NodeRoster::Node* const node =
+        nodes.find(coordinator_of(session().port.catalog(), group));
     if (node == nullptr) {
       return {.key = group,
               .error = KafkaError::kCoordinatorNotAvailable,

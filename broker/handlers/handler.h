@@ -52,6 +52,7 @@ extern const Handler kLeaveGroupHandler;
 extern const Handler kSyncGroupHandler;
 extern const Handler kDescribeGroupsHandler;
 extern const Handler kListGroupsHandler;
+extern const Handler kSaslHandshakeHandler;
 extern const Handler kApiVersionsHandler;
 extern const Handler kCreateTopicsHandler;
 extern const Handler kDeleteTopicsHandler;
@@ -61,6 +62,7 @@ extern const Handler kOffsetForLeaderEpochHandler;
 extern const Handler kDescribeConfigsHandler;
 extern const Handler kAlterConfigsHandler;
 extern const Handler kDescribeLogDirsHandler;
+extern const Handler kSaslAuthenticateHandler;
 extern const Handler kCreatePartitionsHandler;
 extern const Handler kDeleteGroupsHandler;
 extern const Handler kElectLeadersHandler;
@@ -68,6 +70,9 @@ extern const Handler kIncrementalAlterConfigsHandler;
 extern const Handler kAlterPartitionReassignmentsHandler;
 extern const Handler kListPartitionReassignmentsHandler;
 extern const Handler kOffsetDeleteHandler;
+extern const Handler kDescribeClientQuotasHandler;
+extern const Handler kDescribeUsersHandler;
+extern const Handler kAlterUsersHandler;
 extern const Handler kDescribeClusterHandler;
 extern const Handler kConsumerGroupHeartbeatHandler;
 
@@ -86,6 +91,7 @@ inline constexpr std::array kHandlers{
     &kSyncGroupHandler,
     &kDescribeGroupsHandler,
     &kListGroupsHandler,
+    &kSaslHandshakeHandler,
     &kApiVersionsHandler,
     &kCreateTopicsHandler,
     &kDeleteTopicsHandler,
@@ -95,6 +101,7 @@ inline constexpr std::array kHandlers{
     &kDescribeConfigsHandler,
     &kAlterConfigsHandler,
     &kDescribeLogDirsHandler,
+    &kSaslAuthenticateHandler,
     &kCreatePartitionsHandler,
     &kDeleteGroupsHandler,
     &kElectLeadersHandler,
@@ -102,6 +109,9 @@ inline constexpr std::array kHandlers{
     &kAlterPartitionReassignmentsHandler,
     &kListPartitionReassignmentsHandler,
     &kOffsetDeleteHandler,
+    &kDescribeClientQuotasHandler,
+    &kDescribeUsersHandler,
+    &kAlterUsersHandler,
     &kDescribeClusterHandler,
     &kConsumerGroupHeartbeatHandler,
 };

@@ -4,9 +4,14 @@
 
 namespace millrace {
 
-NodeRoster::NodeRoster(const Session& session)
-    : nodes_(session.port.catalog().nodes), controller_(session.port.catalog().controller) {
+NodeRoster::NodeRoster(const Session& session) : controller_(session.port.catalog().controller) {
   const Catalog& catalog = session.port.catalog();
+  for (const NodeInfo& node : catalog.nodes) {
+    const auto found = std::ranges::find(node.addresses, session.listener, &FrontAddress::listener);
+    if (found != node.addresses.end()) {
+      nodes_.push_back({node.id, found->endpoint, node.rack});
+    }
+  }
   // A node that stands alone may be at whichever address this client has reached.
   if (nodes_.empty() || !catalog.clustered) {
     nodes_ = {
@@ -18,8 +23,8 @@ NodeRoster::NodeRoster(const Session& session)
   }
 }
 
-const NodeInfo* NodeRoster::find(NodeId id) const {
-  const auto found = std::ranges::lower_bound(nodes_, id, {}, &NodeInfo::id);
+const NodeRoster::Node* NodeRoster::find(NodeId id) const {
+  const auto found = std::ranges::lower_bound(nodes_, id, {}, &Node::id);
   return found != nodes_.end() && found->id == id ? &*found : nullptr;
 }
 

@@ -6,22 +6,29 @@
 
 namespace millrace {
 
-/// The cluster's nodes, as one client is to see them.
+/// The cluster's nodes, as one client is to see them: those with a listener of the name that it has
+/// come in by.
 class NodeRoster {
  public:
+  struct Node {
+    NodeId id;
+    Endpoint address;
+    std::string rack;
+  };
+
   explicit NodeRoster(const Session& session);
 
   /// Never empty, since clients throw away a reply that lists no node.
-  [[nodiscard]] const std::vector<NodeInfo>& all() const { return nodes_; }
+  [[nodiscard]] const std::vector<Node>& all() const { return nodes_; }
 
   /// Null unless the node takes clients.
-  [[nodiscard]] const NodeInfo* find(NodeId id) const;
+  [[nodiscard]] const Node* find(NodeId id) const;
 
   /// Fills in a response's brokers and controller. It then points into this object.
   template <class Response>
   void describe(Response& response) const {
     response.controller_id = controller_.value;
-    for (const NodeInfo& node : nodes_) {
+    for (const Node& node : nodes_) {
       response.brokers.add() = {
           .node_id = node.id.value,
           .host = node.address.host,
@@ -31,7 +38,7 @@ class NodeRoster {
   }
 
  private:
-  std::vector<NodeInfo> nodes_;
+  std::vector<Node> nodes_;
   NodeId controller_;
 };
 

@@ -10,52 +10,15 @@
 namespace millrace {
 namespace {
 
-/// Two, so that one slow client does not hold up a scrape.
-constexpr size_t kWorkerThreads = 2;
+/// So that neither a slow client nor a slow scrape holds up a probe.
+constexpr size_t kWorkerThreads = 4;
 constexpr time_t kClientPatienceSeconds = 1;
 
-std::string link_text(const LinkBoard& links) {
-  const std::vector<LinkBoard::Row> rows = links.rows();
-  std::string text;
-  const auto family = [&](std::string_view name, std::string_view help, auto counter) {
-    text += fmt::format("# HELP millrace_link_{0} {1}\n# TYPE millrace_link_{0} {2}\n", name, help,
-                        name.ends_with("_total") ? "counter" : "gauge");
-    for (const LinkBoard::Row& row : rows) {
-      const auto sample = [&](std::string_view labels, const Counter& value) {
-        text += fmt::format("millrace_link_{}{{shard=\"{}\",peer=\"{}\"{}}} {}\n", name,
-                            row.shard.value, row.peer.value, labels, value.value());
-      };
-      if constexpr (std::is_invocable_v<decltype(counter), LinkCounters>) {
-        sample("", row.counters.*counter);
-      } else {
-        sample(",transport=\"tcp\"", row.counters.tcp.*counter);
-        sample(",transport=\"dpdk\"", row.counters.dpdk.*counter);
-      }
-    }
-  };
-  using Way = LinkCounters::Way;
-  family("channels", "Channels that send to the peer.", &Way::channels);
-  family("sent_bytes_total", "Bytes of messages sent to the peer.", &Way::sent_bytes);
-  family("received_bytes_total", "Bytes of messages from the peer.", &Way::received_bytes);
-  family("resends_total", "Frames sent to the peer again.", &LinkCounters::resends);
-  family("window_frames", "How many frames may be on their way to the shard.",
-         &LinkCounters::window);
-  family("round_trip_nanoseconds", "The smoothed round trip of frames.",
-         &LinkCounters::round_trip_ns);
-  return text;
-}
-
-std::string shard_text(Shards shards) {
-  std::string text;
-  for (const CounterInfo& info : kCounters) {
-    const std::string name = fmt::format("millrace_{}_total", info.name);
-    text += fmt::format("# HELP {0} {1}\n# TYPE {0} counter\n", name, info.text);
-    for (const ShardContext* shard : shards) {
-      text += fmt::format("{}{{shard=\"{}\"}} {}\n", name, shard->id.value,
-                          (shard->metrics.*info.counter).value());
-    }
-  }
-  return text;
+void answer_probe(const Result<void>& verdict, httplib::Response& response) {
+  constexpr int kOk = 200;
+  constexpr int kServiceUnavailable = 503;
+  response.status = verdict ? kOk : kServiceUnavailable;
+  response.set_content((verdict ? "ok" : verdict.error().message) + '\n', "text/plain");
 }
 
 // httplib's own choice is SO_REUSEPORT, with which two brokers would share a port unawares.
@@ -66,15 +29,22 @@ void reuse_address_only(int socket) {
 
 class HttpMetricsServer final : public MetricsServer {
  public:
-  HttpMetricsServer(Shards shards, const LinkBoard& links) {
+  explicit HttpMetricsServer(Monitor& monitor) {
     http_.new_task_queue = [] { return new httplib::ThreadPool(kWorkerThreads); };
     http_.set_socket_options(reuse_address_only);
     http_.set_keep_alive_max_count(1);
     http_.set_keep_alive_timeout(kClientPatienceSeconds);
     http_.set_read_timeout(kClientPatienceSeconds);
     http_.set_payload_max_length(0);
-    http_.Get("/metrics", [shards, &links](const httplib::Request&, httplib::Response& response) {
-      response.set_content(shard_text(shards) + link_text(links), "text/plain; version=0.0.4");
+    http_.Get("/metrics", [&](const httplib::Request& request, httplib::Response& response) {
+      response.set_content(monitor.metrics(request.get_param_value("survey") != "no"),
+                           "text/plain; version=0.0.4; charset=utf-8");
+    });
+    http_.Get("/health", [&](const httplib::Request&, httplib::Response& response) {
+      answer_probe(monitor.health(), response);
+    });
+    http_.Get("/ready", [&](const httplib::Request&, httplib::Response& response) {
+      answer_probe(monitor.readiness(), response);
     });
   }
 
@@ -113,9 +83,9 @@ class HttpMetricsServer final : public MetricsServer {
 
 }  // namespace
 
-Result<std::unique_ptr<MetricsServer>> MetricsServer::start(const Endpoint& endpoint, Shards shards,
-                                                            const LinkBoard& links) {
-  auto server = std::make_unique<HttpMetricsServer>(shards, links);
+Result<std::unique_ptr<MetricsServer>> MetricsServer::start(const Endpoint& endpoint,
+                                                            Monitor& monitor) {
+  auto server = std::make_unique<HttpMetricsServer>(monitor);
   MR_TRY(server->listen(endpoint));
   return server;
 }

@@ -3,19 +3,16 @@
 #include <cstdint>
 #include <memory>
 
-#include "core/base/link_board.h"
-#include "core/base/result.h"
-#include "core/io/shard_context.h"
+#include "broker/metrics/monitor.h"
 
 namespace millrace {
 
-/// Answers GET /metrics with every shard's counters, in Prometheus's text format. It runs on
-/// ordinary threads, which sleep between requests, until it is destroyed.
+/// Answers GET /metrics, /health and /ready with what a Monitor says. It runs on ordinary threads,
+/// which sleep between requests, until it is destroyed.
 class MetricsServer {
  public:
-  /// The shards must outlive the server. Fails if the port is taken.
-  static Result<std::unique_ptr<MetricsServer>> start(const Endpoint& endpoint, Shards shards,
-                                                      const LinkBoard& links);
+  /// `monitor` must outlive the server. Fails if the port is taken.
+  static Result<std::unique_ptr<MetricsServer>> start(const Endpoint& endpoint, Monitor& monitor);
 
   virtual ~MetricsServer() = default;
 

@@ -1,9 +1,16 @@
 #include "broker/server/connection.h"
 
+#include <bit>
 #include <utility>
+
+#include "net/tls/tls_socket.h"
 
 namespace millrace {
 namespace {
+
+// As parts of the shard's memory budget.
+constexpr size_t kIdleExchangesDivisor = 16;
+constexpr size_t kInFlightDivisor = 64;
 
 Result<void> check_version(const Handler& handler, int16_t version) {
   const protocol::Api& api = handler.api;
@@ -17,14 +24,25 @@ Result<void> check_version(const Handler& handler, int16_t version) {
 
 }  // namespace
 
-Connection::Connection(std::unique_ptr<Socket> socket, Session session,
-                       RequestMemory& request_memory, ExchangePool& exchanges)
+ConnectionCommons::ConnectionCommons(ShardContext& shard, const Settings& settings)
+    : request_memory(shard.scheduler, shard.buffers.budget()),
+      exchanges(shard.scheduler, shard.buffers.budget() / kIdleExchangesDivisor),
+      in_flight_max(settings.number(Setting::kConnectionsMaxInFlight)),
+      in_flight_bytes_max(shard.buffers.budget() / kInFlightDivisor),
+      idle_time_max(settings.number(Setting::kConnectionsMaxIdleMs)) {}
+
+Connection::Connection(std::unique_ptr<Socket> socket, Session session, ConnectionCommons& commons,
+                       Door& door)
     : socket_(std::move(socket)),
       session_(std::move(session)),
-      exchanges_(exchanges),
-      frames_(session_.shard, *socket_, request_memory,
+      commons_(commons),
+      counters_(door.counters[session_.shard.id.value]),
+      encrypts_(door.tls != nullptr),
+      frames_(session_.shard, *socket_, commons.request_memory,
               session_.settings.number(Setting::kRequestMaxBytes)),
       sender_(*socket_),
+      slots_(std::bit_ceil(commons.in_flight_max)),
+      quiet_since_(session_.shard.clock.now()),
       concurrent_(session_.shard.scheduler),
       wake_reader_(session_.shard.scheduler),
       wake_writer_(session_.shard.scheduler) {}
@@ -56,14 +74,38 @@ void Connection::abort() {
   }
 }
 
-void Connection::check_progress() {
-  if (!aborted_ && frames_.deadline() <= session_.shard.clock.now()) {
-    close_because(make_error(ErrorCode::kTimedOut,
-                             "a request took more than {} s to arrive; check the network, or send "
-                             "smaller requests",
-                             FrameReader::kArrivalTimeMax.count()));
+void Connection::check_progress(Instant now) {
+  const size_t steps = admitted_ + answered_;
+  const bool is_our_turn = answered_ < admitted_ && !sending_;
+  is_quiet_ = std::exchange(steps_seen_, steps) == steps && !is_our_turn;
+  quiet_since_ = is_quiet_ ? quiet_since_ : now;
+  const auto idle_time = std::chrono::floor<std::chrono::milliseconds>(now - quiet_since_);
+  const bool is_idle = commons_.idle_time_max.count() > 0 && idle_time >= commons_.idle_time_max;
+  if (aborted_) {
+    return;
+  }
+  if (const Result<void> arriving = frames_.check_arrival(now); !arriving) {
+    evict(arriving.error());
+  } else if (is_idle && sending_) {
+    evict({ErrorCode::kTimedOut, "it has left a reply unread for connections.max.idle.ms"});
+  } else if (is_idle) {
+    session_.shard.logger.debug("Closing the idle connection from {}", socket_->peer().text());
     abort();
   }
+}
+
+size_t Connection::hoarded_bytes() const {
+  if (!is_quiet_ || !sending_ || aborted_) {
+    return 0;
+  }
+  return in_flight_bytes_ + sender_.bytes_in_memory() +
+         (encrypts_ ? 2 * TlsSocket::kBufferBytesMax : 0);
+}
+
+void Connection::evict(const Error& cause) {
+  counters_.evictions.add(1);
+  close_because(cause);
+  abort();
 }
 
 void Connection::close_because(const Error& cause) {
@@ -96,6 +138,7 @@ Task<> Connection::read_requests() {
 
 Result<Connection::Slot*> Connection::admit(Frame& frame) {
   session_.shard.metrics.requests.add(1);
+  counters_.received_bytes.add(protocol::kLengthPrefixBytes + frame.bytes.size());
   protocol::Reader reader(frame.bytes.bytes());
   const Result<protocol::RequestHeader> header = protocol::read_request_header(reader);
   if (!header) {
@@ -104,13 +147,15 @@ Result<Connection::Slot*> Connection::admit(Frame& frame) {
   }
   const Handler& handler = *kHandlers[frame.handler];
   MR_TRY(check_version(handler, header->version));
-  std::unique_ptr<Exchange> exchange = exchanges_.take(frame.handler);
+  std::unique_ptr<Exchange> exchange = commons_.exchanges.take(frame.handler);
   if (const Result<void> decoded = exchange->decode(session_, *header, reader); !decoded) {
     return make_error(ErrorCode::kCorrupt, "a {} request of version {} is malformed: {}",
                       handler.api.name, header->version, decoded.error().message);
   }
   Slot& admitted = slot(admitted_++);
-  admitted = {.exchange = std::move(exchange), .handler = frame.handler};
+  admitted = {.exchange = std::move(exchange),
+              .handler = frame.handler,
+              .arrived_at = session_.shard.clock.now()};
   return &admitted;
 }
 
@@ -165,10 +210,13 @@ Task<> Connection::send_finished() {
   for (; end < admitted_ && slot(end).stage == Stage::kFinished; ++end) {
     if (!aborted_) {
       slot(end).exchange->conclude();
-      sender_.add(*slot(end).exchange);
+      counters_.sent_bytes.add(sender_.add(*slot(end).exchange));
     }
   }
+  sending_ = true;
   const Result<void> sent = co_await sender_.flush();
+  sending_ = false;
+  const Instant now = session_.shard.clock.now();
   if (!sent) {
     close_because(sent.error());
     abort();
@@ -178,15 +226,17 @@ Task<> Connection::send_finished() {
     if (kHandlers[oldest.handler]->flow == Flow::kAtItsTurn) {
       co_await oldest.exchange->release();
     }
-    retire_oldest();
+    retire_oldest(now);
   }
   wake_reader_.notify();
 }
 
-void Connection::retire_oldest() {
+void Connection::retire_oldest(Instant now) {
   Slot& oldest = slot(answered_++);
+  counters_.request_us[oldest.handler].record((now - oldest.arrived_at) /
+                                              std::chrono::microseconds(1));
   in_flight_bytes_ -= oldest.bytes;
-  exchanges_.give_back(oldest.handler, std::move(oldest.exchange));
+  commons_.exchanges.give_back(oldest.handler, std::move(oldest.exchange));
 }
 
 }  // namespace millrace

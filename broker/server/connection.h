@@ -1,10 +1,12 @@
 #pragma once
 
-#include <array>
+#include <chrono>
 #include <cstddef>
 #include <memory>
+#include <vector>
 
 #include "broker/handlers/handler.h"
+#include "broker/server/door.h"
 #include "broker/server/exchange_pool.h"
 #include "broker/server/frame_reader.h"
 #include "broker/server/reply_sender.h"
@@ -14,16 +16,24 @@
 
 namespace millrace {
 
+/// What the connections of one shard have in common.
+struct ConnectionCommons {
+  ConnectionCommons(ShardContext& shard, const Settings& settings);
+
+  RequestMemory request_memory;
+  ExchangePool exchanges;
+  /// Reading pauses while this many of a connection's requests are unanswered, or hold this much.
+  size_t in_flight_max;
+  size_t in_flight_bytes_max;
+  std::chrono::milliseconds idle_time_max;  ///< Unless it is positive, there is no limit.
+};
+
 /// One client's pipeline. A reading loop starts the requests in order, they finish in any order,
 /// and a writing loop answers them in order, with all the replies that are ready in one send.
 class Connection {
  public:
-  /// Reading pauses while this many requests are unanswered, or while they hold this much.
-  static constexpr size_t kInFlightMax = 64;
-  static constexpr size_t kInFlightBytesMax = 32 * kMiB;
-
-  Connection(std::unique_ptr<Socket> socket, Session session, RequestMemory& request_memory,
-             ExchangePool& exchanges);
+  Connection(std::unique_ptr<Socket> socket, Session session, ConnectionCommons& commons,
+             Door& door);
 
   /// Finishes when the connection is closed and nothing of it is in flight.
   Task<> run();
@@ -34,8 +44,15 @@ class Connection {
   /// Closes at once. The requests in flight still run to their end.
   void abort();
 
-  /// Closes the connection if a request that holds memory is overdue.
-  void check_progress();
+  /// To be called about once a second. Closes the connection if it has been idle for too long, or
+  /// if a request that holds memory is overdue.
+  void check_progress(Instant now);
+
+  /// The memory that its replies hold, if none has gone out since the check before the last.
+  [[nodiscard]] size_t hoarded_bytes() const;
+
+  /// Aborts, for a reason that is logged and counted.
+  void evict(const Error& cause);
 
  private:
   enum class Stage { kRunning, kAwaitingTurn, kFinished };
@@ -45,6 +62,7 @@ class Connection {
     size_t handler = 0;  ///< Its place in kHandlers.
     Stage stage = Stage::kRunning;
     size_t bytes = 0;  ///< Its part of `in_flight_bytes_`.
+    Instant arrived_at;
   };
 
   Task<> read_requests();
@@ -54,26 +72,36 @@ class Connection {
 
   Task<> write_replies();
   Task<> send_finished();
-  void retire_oldest();
+  void retire_oldest(Instant now);
 
   void close_because(const Error& cause);
-  [[nodiscard]] Slot& slot(size_t number) { return slots_[number % kInFlightMax]; }
+  [[nodiscard]] Slot& slot(size_t number) { return slots_[number & (slots_.size() - 1)]; }
   [[nodiscard]] bool has_room() const {
-    return admitted_ - answered_ < kInFlightMax && in_flight_bytes_ < kInFlightBytesMax;
+    return admitted_ - answered_ < commons_.in_flight_max &&
+           in_flight_bytes_ < commons_.in_flight_bytes_max;
   }
 
   std::unique_ptr<Socket> socket_;
   Session session_;
-  ExchangePool& exchanges_;
+  ConnectionCommons& commons_;
+  DoorCounters& counters_;
+  bool encrypts_;
   FrameReader frames_;
   ReplySender sender_;
 
-  /// Requests are numbered from 0, and [answered_, admitted_) are in flight.
-  std::array<Slot, kInFlightMax> slots_;
+  /// Requests are numbered from 0, and [answered_, admitted_) are in flight. The number of slots
+  /// is a power of two.
+  std::vector<Slot> slots_;
   size_t admitted_ = 0;
   size_t answered_ = 0;
   size_t in_flight_bytes_ = 0;
 
+  // As of the last check_progress().
+  size_t steps_seen_ = 0;
+  Instant quiet_since_;
+  bool is_quiet_ = false;
+
+  bool sending_ = false;
   bool closing_ = false;  ///< No more requests are admitted.
   bool aborted_ = false;  ///< No more replies are sent.
   Gate concurrent_;       ///< The unfinished requests of Flow::kConcurrent.

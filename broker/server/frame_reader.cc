@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "broker/handlers/handler.h"
 #include "broker/protocol/frames.h"
@@ -59,30 +60,64 @@ Task<Result<Frame>> FrameReader::next() {
   const Result<size_t> handler = find_handler(api_key, *length);
   MR_CO_TRY(handler);
 
-  // An announcement alone takes no memory. One proof is enough for a connection, since a stall ends
-  // it, and that spares a stream of large frames the copying.
-  const size_t total = kLengthPrefixBytes + *length;
-  const bool large = total > kStreamBlockBytes;
-  const size_t proof = large && trusted_ ? 0 : std::min(total, kStreamBlockBytes);
-  if (buffered() < proof) {
-    MR_CO_TRY(co_await fill(proof));
-  }
-  trusted_ = trusted_ || large;
-
   Frame frame;
   frame.handler = *handler;
-  if (large || kHandlers[*handler] == &kProduceHandler) {
-    const size_t cost = block_bytes_for(*length);
-    frame.memory = co_await memory_.share_for(cost).acquire(cost);
-  }
-  if (buffered() < total) {
-    deadline_ = shard_.clock.now() + kArrivalTimeMax;
-    const Result<void> filled = co_await fill(total);
-    deadline_ = kNever;
-    MR_CO_TRY(filled);
+  const size_t total = kLengthPrefixBytes + *length;
+  if (total > kStreamBlockBytes) {
+    Result<Semaphore::Permit> memory = co_await receive_large(*length);
+    MR_CO_TRY(memory);
+    frame.memory = std::move(*memory);
+  } else {
+    if (buffered() < total) {
+      MR_CO_TRY(co_await fill(total));
+    }
+    if (kHandlers[*handler] == &kProduceHandler) {
+      frame.memory = co_await memory_.arrived.acquire(block_bytes_for(*length));
+    }
   }
   frame.bytes = cut(*length);
   co_return std::move(frame);
+}
+
+// An announcement alone takes no memory, unless the connection has shown that it keeps its word.
+// That spares a stream of large frames the copying. A newcomer goes ahead of those who wait, since
+// they may all have stalled.
+Task<Result<Semaphore::Permit>> FrameReader::receive_large(size_t length) {
+  const bool is_prompt = last_arrival_time_ && *last_arrival_time_ <= kPromptTimeMax;
+  if (!is_prompt && buffered() < kStreamBlockBytes) {
+    MR_CO_TRY(co_await fill(kStreamBlockBytes));
+  }
+  const size_t cost = block_bytes_for(length);
+  Semaphore& share = memory_.share_for(cost, is_prompt);
+  const auto place = last_arrival_time_ ? Semaphore::Place::kLast : Semaphore::Place::kFirst;
+  Semaphore::Permit memory = co_await share.acquire(cost, place);
+
+  arrival_ = {.share = &share, .began = shard_.clock.now()};
+  const size_t total = kLengthPrefixBytes + length;
+  const Result<void> filled = co_await fill(total);
+  last_arrival_time_ = shard_.clock.now() - arrival_->began;
+  arrival_.reset();
+  MR_CO_TRY(filled);
+  co_return std::move(memory);
+}
+
+Result<void> FrameReader::check_arrival(Instant now) {
+  if (!arrival_) {
+    return {};
+  }
+  if (now - arrival_->began >= kArrivalTimeMax) {
+    return make_error(
+        ErrorCode::kTimedOut,
+        "a request took more than {} s to arrive; check the network, or send smaller requests",
+        kArrivalTimeMax.count());
+  }
+  const std::optional<size_t> before = std::exchange(arrival_->checked_bytes, buffered());
+  if (before && buffered() - *before < kProgressBytesMin && arrival_->share->is_awaited()) {
+    return Error{ErrorCode::kTimedOut,
+                 "a request has stopped arriving, and others need its memory; check the network, "
+                 "or raise --memory"};
+  }
+  return {};
 }
 
 Result<size_t> FrameReader::frame_length() const {
@@ -93,13 +128,14 @@ Result<size_t> FrameReader::frame_length() const {
   }
   const auto length = static_cast<size_t>(stated);
   if (length > bytes_max_) {
-    return make_error(ErrorCode::kTooLarge,
-                      "a request of {} bytes exceeds socket.request.max.bytes ({}); raise that, "
-                      "or check that the client speaks Kafka's protocol without TLS",
-                      length, bytes_max_);
+    return make_error(
+        ErrorCode::kTooLarge,
+        "a request of {} bytes exceeds socket.request.max.bytes ({}); raise that, "
+        "or check that the client speaks Kafka's protocol, and TLS only if the listener does",
+        length, bytes_max_);
   }
   const size_t cost = block_bytes_for(length);
-  if (const size_t share = memory_.share_for(cost).capacity(); cost > share) {
+  if (const size_t share = memory_.huge.capacity(); cost > share) {
     return make_error(ErrorCode::kTooLarge,
                       "a request of {} bytes needs a block of {}, and a shard has {} for such "
                       "requests; raise --memory",

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
+#include <optional>
 
 #include "core/base/result.h"
 #include "core/buffer/buffer.h"
@@ -12,19 +13,27 @@
 
 namespace millrace {
 
-/// One shard's memory for requests. Huge frames have their own share, so that they can neither take
-/// what ordinary ones need nor queue ahead of them.
+/// One shard's memory for requests. Each kind has its own share, so that those which may stall can
+/// neither take what the others need nor queue ahead of them.
 struct RequestMemory {
   static constexpr size_t kOrdinaryBlockBytesMax = 2 * kMiB;
 
-  RequestMemory(Scheduler& scheduler, size_t ordinary_bytes, size_t huge_bytes)
-      : ordinary(scheduler, ordinary_bytes), huge(scheduler, huge_bytes) {}
+  /// It gets half of the shard's `budget` in all.
+  RequestMemory(Scheduler& scheduler, size_t budget)
+      : arrived(scheduler, budget / 16),
+        prompt(scheduler, budget / 8),
+        unproven(scheduler, budget / 16),
+        huge(scheduler, budget / 4) {}
 
-  [[nodiscard]] Semaphore& share_for(size_t block_bytes) {
-    return block_bytes <= std::min(kOrdinaryBlockBytesMax, ordinary.capacity()) ? ordinary : huge;
+  /// For a frame that has yet to arrive.
+  [[nodiscard]] Semaphore& share_for(size_t block_bytes, bool is_prompt) {
+    Semaphore& usual = is_prompt ? prompt : unproven;
+    return block_bytes <= std::min(kOrdinaryBlockBytesMax, usual.capacity()) ? usual : huge;
   }
 
-  Semaphore ordinary;
+  Semaphore arrived;
+  Semaphore prompt;  ///< For connections whose last large frame came quickly.
+  Semaphore unproven;
   Semaphore huge;
 };
 
@@ -50,6 +59,10 @@ class FrameReader {
 
   /// How long a frame may take to arrive once it has request memory, which others may be awaiting.
   static constexpr std::chrono::seconds kArrivalTimeMax{30};
+  static constexpr std::chrono::seconds kPromptTimeMax{1};
+
+  /// While others do await it, so much must arrive from one check_arrival() to the next.
+  static constexpr size_t kProgressBytesMin = 16 * kKiB;
 
   /// Accepts frames up to `bytes_max`, or what their share of `memory` holds if that is less.
   FrameReader(ShardContext& shard, Socket& socket, RequestMemory& memory, size_t bytes_max)
@@ -59,10 +72,18 @@ class FrameReader {
   /// kUnsupported for an API key.
   Task<Result<Frame>> next();
 
-  /// When the frame in progress will have used up kArrivalTimeMax, or kNever.
-  [[nodiscard]] Instant deadline() const { return deadline_; }
+  /// To be called about once a second. kTimedOut if the frame in progress has forfeited its memory.
+  Result<void> check_arrival(Instant now);
 
  private:
+  /// A large frame that has its memory.
+  struct Arrival {
+    const Semaphore* share;
+    Instant began;
+    std::optional<size_t> checked_bytes;
+  };
+
+  Task<Result<Semaphore::Permit>> receive_large(size_t length);
   [[nodiscard]] size_t buffered() const { return end_ - begin_; }
   [[nodiscard]] Result<size_t> frame_length() const;
 
@@ -81,8 +102,8 @@ class FrameReader {
   size_t begin_ = 0;  ///< [begin_, end_) of `block_` has been received and is in no frame yet.
   size_t end_ = 0;
   size_t idle_block_bytes_ = kBlockBytes;
-  Instant deadline_ = kNever;
-  bool trusted_ = false;  ///< Whether it has delivered a whole stream block of a large frame.
+  std::optional<Arrival> arrival_;
+  std::optional<Duration> last_arrival_time_;  ///< Of a large frame.
 };
 
 }  // namespace millrace

@@ -1,14 +1,19 @@
 #include "broker/server/reply_sender.h"
 
+#include <functional>
+#include <numeric>
+
 namespace millrace {
 
-void ReplySender::add(const Exchange& exchange) {
+size_t ReplySender::add(const Exchange& exchange) {
   const protocol::Writer& reply = exchange.reply();
+  size_t size = reply.bytes().size();
   size_t taken = 0;
   for (size_t gap = 0; gap < reply.gaps().size(); ++gap) {
     const size_t position = reply.gaps()[gap].position;
     add_part(reply.bytes().subspan(taken, position - taken));
     taken = position;
+    size += reply.gaps()[gap].size;
     for (const Extent& extent : exchange.gap_contents(gap)) {
       if (extent.file) {
         files_.push_back({.parts_before = parts_.size(), .extent = &extent});
@@ -18,6 +23,12 @@ void ReplySender::add(const Exchange& exchange) {
     }
   }
   add_part(reply.bytes().subspan(taken));
+  return size;
+}
+
+size_t ReplySender::bytes_in_memory() const {
+  return std::transform_reduce(parts_.begin(), parts_.end(), size_t{0}, std::plus(),
+                               std::ranges::size);
 }
 
 void ReplySender::add_part(Bytes part) {

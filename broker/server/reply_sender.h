@@ -14,11 +14,14 @@ class ReplySender {
  public:
   explicit ReplySender(Socket& socket) : socket_(socket) {}
 
-  /// `exchange` must stay as it is until flush() has finished.
-  void add(const Exchange& exchange);
+  /// `exchange` must stay as it is until flush() has finished. Yields the size of its reply.
+  size_t add(const Exchange& exchange);
 
   /// One send, unless ranges of files come in between.
   Task<Result<void>> flush();
+
+  /// Of what has been added and not yet flushed.
+  [[nodiscard]] size_t bytes_in_memory() const;
 
  private:
   struct FileRange {

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <atomic>
 #include <chrono>
 #include <list>
+#include <string>
 
 #include "broker/handlers/fetch_session.h"
 #include "broker/server/connection.h"
-#include "broker/server/exchange_pool.h"
+#include "broker/server/door.h"
 #include "core/runtime/gate.h"
 #include "core/runtime/signal.h"
 
@@ -18,29 +18,37 @@ class ShardServer {
   /// How long stop() lets clients take to read their last replies.
   static constexpr std::chrono::seconds kStopGrace{2};
 
-  /// With no advertised host in `pattern`, each client is told the address that it connected to.
-  /// `node_connections` is lowered by one for each connection that has been closed.
-  ShardServer(Session pattern, std::atomic<size_t>& node_connections);
+  explicit ShardServer(Session pattern);
 
-  /// Serves `accepted` in the background.
-  Task<> adopt(Accepted accepted);
+  /// Finishes when the connection is closed.
+  Task<> serve(Accepted accepted, Door& door);
 
-  /// Finishes when every connection is closed. No adopt() may follow.
+  /// Finishes when every connection is closed. No serve() may follow.
   Task<> stop();
 
  private:
-  Task<> serve(Accepted accepted);
+  /// A connection that has yet to get through TLS and SASL.
+  struct Newcomer {
+    Socket* socket;
+    Instant deadline;
+    bool is_overdue = false;
+  };
+
+  /// Puts TLS around `socket` if the door has it. Yields the principal.
+  Task<Result<std::string>> greet(std::unique_ptr<Socket>& socket, const Door& door);
+  Task<> converse(std::unique_ptr<Socket> socket, Door& door, std::string principal);
   Task<> watch_progress();
+  void evict_hoarders();
 
   Session session_;  ///< The pattern for each connection's.
-  std::atomic<size_t>& node_connections_;
-  RequestMemory request_memory_;
-  ExchangePool exchanges_;
+  ConnectionCommons commons_;
   FetchSessionPool fetch_sessions_;
+  std::list<Newcomer> newcomers_;  ///< By deadline.
   std::list<Connection> connections_;
-  bool watching_ = false;
+  size_t open_count_ = 0;
+  bool stopping_ = false;
   Signal emptied_;
-  Gate tasks_;
+  Gate watching_;
 };
 
 }  // namespace millrace

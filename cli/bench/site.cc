@@ -1,5 +1,6 @@
 #include "cli/bench/site.h"
 
+#include "cli/client_properties.h"
 #include "core/settings/addresses.h"
 #include "core/settings/table.h"
 #include "core/settings/units.h"
@@ -10,13 +11,13 @@ namespace {
 constexpr uint64_t kDataBytesMin = 64 * kMiB;
 
 Result<Endpoint> parse_broker(std::string_view text) {
-  const auto address = parse_listener(text);
+  const auto address = parse_broker_address(text);
   MR_TRY(address);
   return Endpoint{address->host, address->port};
 }
 
 Result<void> check_combination(const Flags& flags) {
-  for (const char* flag : {"--brokers", "--transport", "--timeout"}) {
+  for (const char* flag : {"--brokers", "--transport", "--timeout", "-X", "-F"}) {
     if (flags.has("--engine") && flags.has(flag)) {
       return wrong(flag, "it is for brokers; leave it or --engine out");
     }
@@ -60,6 +61,10 @@ Result<Site> read_site(const Flags& flags) {
   MR_TRY(check_combination(flags));
   MR_TRY(flags.read_list("--brokers", parse_broker, site.brokers));
   MR_TRY(flags.read_list("--server-pid", parse_positive, site.server_processes));
+  const auto properties = read_client_properties(flags.values("-F"), flags.values("-X"));
+  auto security = properties ? ClientSecurity::from(*properties) : properties.error();
+  MR_TRY(security);
+  site.security = std::move(*security);
   MR_TRY(read_data_directories(flags, site));
   MR_TRY(flags.read("--cpus", parse_cpu_list, site.cpus.broker));
   MR_TRY(flags.read("--generator-cpus", parse_cpu_list, site.cpus.generator));

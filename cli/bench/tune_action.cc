@@ -91,8 +91,7 @@ std::string bench_command_for(Flags flags, const Workload& workload,
     flags[flag].clear();
   }
   std::erase_if(flags["--set"], [](const std::string& assignment) {
-    const SettingInfo* const info = find_setting(parse_assignment(assignment)->name);
-    return info != nullptr && info->type == SettingType::kSecret;
+    return is_secret_setting(parse_assignment(assignment)->name);
   });
   flags["--config"] = {broker_file};
   flags["--batch-size"] = {std::to_string(workload.batch_bytes)};

@@ -6,6 +6,7 @@
 #include <array>
 #include <thread>
 
+#include "cli/client_properties.h"
 #include "cli/exit_status.h"
 #include "core/base/assert.h"
 #include "core/io/interruption.h"
@@ -32,7 +33,7 @@ Result<std::string> broker_list(std::string_view text) {
     brokers.push_back(text);
   }
   for (const std::string_view broker : brokers) {
-    if (const Result<HostPort> address = parse_listener(broker); !address) {
+    if (const Result<HostPort> address = parse_broker_address(broker); !address) {
       return make_error(ErrorCode::kInvalidArgument, "--brokers: {}", address.error().message);
     }
   }
@@ -54,6 +55,7 @@ Result<Conf> configure(const ClientOptions& options, const std::vector<Preset>& 
                               {"log_level", "0"},
                               {"allow.auto.create.topics", "false"},
                               {"reconnect.backoff.max.ms", "1000"},
+                              {"sasl.mechanism", "SCRAM-SHA-256"},
                               {"socket.connection.setup.timeout.ms", "3000"},
                               {"socket.nagle.disable", "true"},
                               {"socket.timeout.ms", "30000"}};
@@ -73,7 +75,7 @@ Result<Conf> configure(const ClientOptions& options, const std::vector<Preset>& 
       return make_error(ErrorCode::kUnsupported, "librdkafka refuses: {}", reason.data());
     }
   }
-  const auto properties = parse_assignments("-X", options.properties);
+  const auto properties = read_client_properties(options.property_files, options.properties);
   MR_TRY(properties);
   for (const Property& property : *properties) {
     for (const Preset& preset : presets) {

@@ -15,6 +15,7 @@ namespace millrace::client {
 struct ClientOptions {
   std::string brokers = "127.0.0.1:9092";
   std::vector<std::string> properties;  ///< librdkafka's, as KEY=VALUE.
+  std::vector<std::string> property_files;
   bool json = false;
 };
 
@@ -57,6 +58,16 @@ struct GroupOptions : ClientOptions {
   bool dry_run = false;
 };
 
+struct UserOptions : ClientOptions {
+  std::string name;
+  std::optional<std::string> mechanism;
+  std::optional<int32_t> iterations;
+  // With any of these, the users are those of a node with such settings, and no broker is asked.
+  std::optional<std::string> config;
+  std::vector<std::string> data_directories;
+  std::vector<std::string> set;
+};
+
 Result<void> create_topic(const TopicOptions& options);
 Result<Report> list_topics(const TopicOptions& options);
 Result<Report> describe_topic(const TopicOptions& options);
@@ -70,6 +81,10 @@ Result<Report> list_groups(const GroupOptions& options);
 Result<Report> describe_group(const GroupOptions& options);
 Result<Report> reset_offsets(const GroupOptions& options);
 Result<void> delete_group(const GroupOptions& options);
+
+Result<void> set_user(const UserOptions& options);
+Result<Report> list_users(const UserOptions& options);
+Result<void> delete_user(const UserOptions& options);
 
 Result<Report> describe_cluster(const ClientOptions& options);
 

@@ -5,6 +5,7 @@
 #include <memory>
 #include <type_traits>
 
+#include "broker/auth/scram.h"
 #include "cli/client/commands.h"
 #include "cli/exit_status.h"
 #include "cli/output.h"
@@ -140,6 +141,7 @@ class Menu {
     }
     flags.text("--brokers", "HOST:PORT,...", options->brokers, "Default " + options->brokers + ".");
     flags.list("-X", "KEY=VALUE", options->properties, "A property of librdkafka.");
+    flags.list("-F", "FILE", options->property_files, "A file of those, as for passwords.");
     command.callback([options, run, &exit_code = exit_code_] {
       exit_code = exit_code_of(run(*options), *options);
     });
@@ -226,6 +228,25 @@ void reset_flags(Flags& flags, GroupOptions& options) {
   flags.flag("--dry-run", options.dry_run, "Show the new offsets, and change nothing.");
 }
 
+void offline_flags(Flags& flags, UserOptions& options) {
+  flags.text("--config", "FILE", options.config,
+             "A node's settings. The users are then reached without a broker: in ZooKeeper, or in "
+             "the stopped node's directories.");
+  flags.list("--data-dir", "DIR", options.data_directories, "Likewise, as for serve.");
+  flags.list("--set", "KEY=VALUE", options.set, "Likewise, as for serve.");
+}
+
+void user_flags(Flags& flags, UserOptions& options) {
+  flags.text("NAME", "", options.name, "The user.")->required();
+  flags.choice("--mechanism", "SCRAM-SHA-256|SCRAM-SHA-512", options.mechanism, "Default: both.");
+  offline_flags(flags, options);
+}
+
+void set_user_flags(Flags& flags, UserOptions& options) {
+  user_flags(flags, options);
+  flags.number("--iterations", options.iterations, kIterationsMin, kIterationsMax, "Default 4096.");
+}
+
 void add_commands(Menu program) {
   Menu topic = program.submenu("topic", "Create, list, describe, alter or delete topics",
                                "millrace topic create orders --partitions 8");
@@ -257,6 +278,16 @@ void add_commands(Menu program) {
             reset_flags);
   group.add("delete", "Delete a group that has no members, and its offsets",
             "millrace group delete billing", delete_group, group_name);
+
+  Menu user = program.submenu("user", "Add, list or delete the users who may log in",
+                              "millrace user set alice --data-dir /var/lib/millrace");
+  user.add("set", "Add a user or change a password, which is asked for or read from stdin",
+           "millrace user set alice --brokers broker1:9093 -F admin.properties <password.txt",
+           set_user, set_user_flags);
+  user.add("list", "List the stored users", "millrace user list --config server.properties",
+           list_users, offline_flags);
+  user.add("delete", "Delete a user. Connections that are open stay open",
+           "millrace user delete alice", delete_user, user_flags);
 
   program.submenu("cluster", "Describe the cluster", "millrace cluster describe")
       .add("describe", "Show the brokers and what they hold",

@@ -3,15 +3,15 @@
 #include <fmt/core.h>
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
+
+#include "core/base/escaping.h"
 
 namespace millrace {
 
 enum class LogLevel { kDebug, kInfo, kWarning, kError };
-
-/// `text` with its control characters escaped, so that it cannot forge a line or drive a terminal.
-std::string printable(std::string_view text);
 
 /// Hands printable lines to a sink; silent without one. Usable from any thread.
 class Logger {
@@ -19,8 +19,13 @@ class Logger {
   /// Called from any thread, and must not keep the caller waiting.
   using Sink = std::function<void(LogLevel, std::string_view)>;
 
+  /// Asked before a line is made. `site` tells one kind of line from another. It yields none to
+  /// drop the line, or else how many of its kind it has dropped since the last.
+  using Filter = std::function<std::optional<size_t>(LogLevel, const void* site)>;
+
   Logger() = default;
-  explicit Logger(Sink sink) : sink_(std::move(sink)) {}
+  explicit Logger(Sink sink, Filter filter = {})
+      : sink_(std::move(sink)), filter_(std::move(filter)) {}
 
   template <class... Args>
   void debug(fmt::format_string<Args...> format, Args&&... args) const {
@@ -43,6 +48,7 @@ class Logger {
   void write(LogLevel level, fmt::string_view format, fmt::format_args args) const;
 
   Sink sink_;
+  Filter filter_;
 };
 
 }  // namespace millrace

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
+#include <bit>
+#include <cstddef>
 #include <cstdint>
 #include <string_view>
 
@@ -16,6 +19,20 @@ class Counter {
 
  private:
   std::atomic<uint64_t> value_{0};
+};
+
+/// Counts values by the power of two that they reach up to. Shared as a Counter is.
+struct Distribution {
+  /// Bucket i is for values up to 2^i, and the last for all that are larger.
+  static constexpr size_t kBuckets = 28;
+
+  void record(uint64_t value) {
+    buckets[std::min<size_t>(std::bit_width(value - (value > 0)), kBuckets - 1)].add(1);
+    sum.add(value);
+  }
+
+  std::array<Counter, kBuckets> buckets;
+  Counter sum;
 };
 
 /// One shard's counters. kCounters says what each means.
@@ -52,6 +69,9 @@ struct alignas(64) Metrics {
   Counter frames_stray;
   Counter frames_handed_over;
   Counter frames_overflowed;
+
+  Distribution batch_bytes;  ///< Of each batch that is appended.
+  Distribution flush_bytes;  ///< What each flush has made durable.
 };
 
 struct CounterInfo {

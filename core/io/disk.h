@@ -101,6 +101,9 @@ class Disk {
 
   virtual Task<Result<std::unique_ptr<File>>> open(std::string path, OpenOptions options) = 0;
 
+  /// Fills `into` from a file that is on loan, as for Socket::send_file().
+  virtual Task<Result<void>> read_lent(const File& file, uint64_t position, MutableBytes into) = 0;
+
   /// kAlreadyExists if the name is taken.
   virtual Task<Result<void>> make_directory(std::string path) = 0;
   virtual Task<Result<void>> sync_directory(std::string path) = 0;

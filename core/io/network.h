@@ -22,6 +22,9 @@ struct Endpoint {
                                                : fmt::format("[{}]:{}", host, port);
   }
 
+  /// For a host in digits.
+  [[nodiscard]] bool is_loopback() const { return host.starts_with("127.") || host == "::1"; }
+
   friend bool operator==(const Endpoint&, const Endpoint&) = default;
 };
 

@@ -10,6 +10,7 @@
 #include "core/buffer/buffer_pool.h"
 #include "core/io/disk.h"
 #include "core/io/network.h"
+#include "core/io/offload.h"
 #include "core/runtime/mesh.h"
 #include "core/runtime/scheduler.h"
 
@@ -26,6 +27,7 @@ struct ShardContext {
   Random& random;
   Disk& disk;
   Network& network;
+  Offload& offload;  ///< For long computations. It gives way to the shards.
   Metrics& metrics;
   const Logger& logger;
 };

@@ -2,14 +2,14 @@
 
 namespace millrace {
 
-Task<Semaphore::Permit> Semaphore::acquire(size_t units) {
+Task<Semaphore::Permit> Semaphore::acquire(size_t units, Place place) {
   MR_ASSERT(units <= capacity_);
-  if (claims_.empty() && units <= available_) {
+  if ((claims_.empty() || place == Place::kFirst) && units <= available_) {
     available_ -= units;
   } else {
     Claim claim;
     claim.units = units;
-    claims_.push_back(claim);
+    place == Place::kFirst ? claims_.push_front(claim) : claims_.push_back(claim);
     Waiter granted(scheduler_, &claim.waiter, kNever);
     co_await granted;
   }

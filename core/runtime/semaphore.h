@@ -36,13 +36,18 @@ class Semaphore {
     size_t units_ = 0;
   };
 
+  /// Among those who are waiting.
+  enum class Place { kLast, kFirst };
+
   Semaphore(Scheduler& scheduler, size_t capacity)
       : scheduler_(scheduler), capacity_(capacity), available_(capacity) {}
 
   [[nodiscard]] size_t capacity() const { return capacity_; }
 
   /// `units` must not exceed the capacity.
-  Task<Permit> acquire(size_t units = 1);
+  Task<Permit> acquire(size_t units = 1, Place place = Place::kLast);
+
+  [[nodiscard]] bool is_awaited() const { return !claims_.empty(); }
 
  private:
   struct Claim : ListHook<> {

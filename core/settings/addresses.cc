@@ -72,7 +72,7 @@ Result<Ensemble> parse_ensemble(std::string_view text) {
   return ensemble;
 }
 
-Result<HostPort> parse_listener(std::string_view text) {
+Result<HostPort> parse_broker_address(std::string_view text) {
   constexpr std::string_view kSeparator = "://";
   const size_t name_end = text.find(kSeparator);
   if (name_end == std::string_view::npos) {
@@ -80,9 +80,7 @@ Result<HostPort> parse_listener(std::string_view text) {
   }
   if (lower_case(trim(text.substr(0, name_end))) != "plaintext") {
     return make_error(ErrorCode::kInvalidArgument,
-                      "\"{}\" is not a plain listener, and TLS and SASL are not supported; use "
-                      "PLAINTEXT://HOST:PORT",
-                      text);
+                      "\"{}\" is not HOST:PORT; for TLS or SASL, give -X security.protocol", text);
   }
   return parse_host_port(text.substr(name_end + kSeparator.size()));
 }

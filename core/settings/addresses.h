@@ -33,7 +33,7 @@ struct Ensemble {
 Result<Ensemble> parse_ensemble(std::string_view text);
 
 /// As parse_host_port(), with or without `PLAINTEXT://` in front.
-Result<HostPort> parse_listener(std::string_view text);
+Result<HostPort> parse_broker_address(std::string_view text);
 
 /// Four numbers with dots. Fails with kInvalidArgument.
 Result<Ipv4> parse_ipv4(std::string_view text);

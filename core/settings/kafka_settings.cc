@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "core/settings/table.h"
+
 namespace millrace {
 namespace {
 
@@ -18,9 +20,6 @@ constexpr auto kIdleNames = std::to_array<std::string_view>({
     "compression.gzip.level",
     "compression.lz4.level",
     "compression.zstd.level",
-    "connection.failed.authentication.delay.ms",
-    "connections.max.idle.ms",
-    "connections.max.reauth.ms",
     "control.plane.listener.name",
     "controlled.shutdown.max.retries",
     "controlled.shutdown.retry.backoff.ms",
@@ -33,12 +32,10 @@ constexpr auto kIdleNames = std::to_array<std::string_view>({
     "group.coordinator.rebalance.protocols",
     "group.coordinator.threads",
     "initial.broker.registration.timeout.ms",
-    "inter.broker.listener.name",
     "inter.broker.protocol.version",
     "kafka.metrics.polling.interval.secs",
     "kafka.metrics.reporters",
     "leader.imbalance.per.broker.percentage",
-    "listener.security.protocol.map",
     "log.cleaner.io.buffer.load.factor",
     "log.cleaner.io.buffer.size",
     "log.cleaner.threads",
@@ -60,9 +57,6 @@ constexpr auto kIdleNames = std::to_array<std::string_view>({
     "log.roll.jitter.ms",
     "log.segment.delete.delay.ms",
     "max.connection.creation.rate",
-    "max.connections",
-    "max.connections.per.ip",
-    "max.connections.per.ip.overrides",
     "max.incremental.fetch.session.cache.slots",
     "max.request.partition.size.limit",
     "metadata.max.idle.interval.ms",
@@ -94,11 +88,13 @@ constexpr auto kIdleNames = std::to_array<std::string_view>({
     "replica.socket.receive.buffer.bytes",
     "request.timeout.ms",
     "reserved.broker.max.id",
-    "security.inter.broker.protocol",
+    "sasl.mechanism.controller.protocol",
+    "sasl.mechanism.inter.broker.protocol",
     "socket.connection.setup.timeout.max.ms",
     "socket.connection.setup.timeout.ms",
     "socket.receive.buffer.bytes",
     "socket.send.buffer.bytes",
+    "ssl.protocol",
     "telemetry.max.bytes",
     "transaction.abort.timed.out.transaction.cleanup.interval.ms",
     "transaction.max.timeout.ms",
@@ -139,16 +135,14 @@ constexpr auto kSecurityNames = std::to_array<std::string_view>({
     "allow.everyone.if.no.acl.found",
     "alter.config.policy.class.name",
     "authorizer.class.name",
+    "connections.max.reauth.ms",
     "create.topic.policy.class.name",
     "delegation.token.",
-    "listener.name.",
     "principal.builder.class",
     "sasl.",
     "security.providers",
     "ssl.",
-    "super.users",
     "zookeeper.clientCnxnSocket",
-    "zookeeper.set.acl",
     "zookeeper.ssl.",
 });
 
@@ -194,7 +188,8 @@ bool is_idle_kafka_setting(std::string_view name) {
 }
 
 bool is_security_setting(std::string_view name) {
-  return is_among(name, kSecurityNames);
+  return is_among(name, kSecurityNames) && !is_idle_kafka_setting(name) &&
+         find_setting(name) == nullptr;
 }
 
 std::span<const FixedSetting> fixed_topic_settings() {

@@ -1,9 +1,12 @@
 #include "core/settings/loader.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <map>
 
 #include "core/settings/kafka_settings.h"
+#include "core/settings/listeners.h"
 #include "core/settings/table.h"
 #include "core/settings/text.h"
 
@@ -29,76 +32,66 @@ Winners find_winners(std::span<const Property> source) {
   return winners;
 }
 
-std::string lower_case_value(const Winners& winners, std::string_view name,
-                             std::string_view fallback) {
-  const auto found = winners.find(name);
-  return lower_case(found != winners.end() ? std::string_view(found->second->value) : fallback);
+/// The names of the listeners for Kafka's controller, in lower case.
+std::string controller_listeners(const Winners& winners) {
+  const auto found = winners.find("controller.listener.names");
+  return found != winners.end() ? lower_case(found->second->value) : "controller";
 }
 
-std::string_view protocol_of(std::string_view listener_name, std::string_view protocol_map) {
-  for (const std::string_view pair : split_list(protocol_map)) {
-    const size_t colon = pair.find(':');
-    if (colon != std::string_view::npos && trim(pair.substr(0, colon)) == listener_name) {
-      return trim(pair.substr(colon + 1));
-    }
-  }
-  return listener_name;
-}
-
-/// The listeners that clients would use, without their names.
-Result<std::string> client_listeners(const Property& property, const Winners& winners) {
-  const std::string protocols = lower_case_value(winners, "listener.security.protocol.map", "");
-  const std::string controller_list =
-      lower_case_value(winners, "controller.listener.names", "controller");
-  const std::vector<std::string_view> controllers = split_list(controller_list);
-
-  std::string kept;
-  for (const std::string_view listener : split_list(property.value)) {
-    const size_t name_end = listener.find("://");
-    const bool named = name_end != std::string_view::npos;
-    const std::string name = named ? lower_case(listener.substr(0, name_end)) : "plaintext";
-    if (std::ranges::find(controllers, name) != controllers.end()) {
-      continue;
-    }
-    if (protocol_of(name, protocols) != "plaintext") {
-      return make_error(ErrorCode::kInvalidSetting,
-                        "{}: the protocol of {} is not PLAINTEXT, and TLS and SASL are not "
-                        "supported; remove it, or map it in listener.security.protocol.map",
-                        property.name, listener);
-    }
-    kept += kept.empty() ? "" : ",";
-    kept += named ? listener.substr(name_end + 3) : listener;
-  }
-  return kept;
+std::string without_listeners(std::string_view list, std::span<const std::string_view> dropped) {
+  std::vector<std::string_view> listeners = split_list(list);
+  std::erase_if(listeners, [&](std::string_view listener) {
+    return std::ranges::count(dropped, lower_case(trim(listener.substr(0, listener.find("://"))))) >
+           0;
+  });
+  return fmt::to_string(fmt::join(listeners, ","));
 }
 
 Result<void> check_safe_to_ignore(const Property& property) {
   const std::string value = lower_case(trim(property.value));
-  if (value.empty() || (property.name.starts_with("zookeeper.") && value == "false")) {
+  const bool is_off = value.empty() ||
+                      (property.name.starts_with("zookeeper.") && value == "false") ||
+                      (property.name == "connections.max.reauth.ms" && value == "0");
+  if (is_off || !is_security_setting(property.name)) {
     return {};
   }
-  if (is_security_setting(property.name) ||
-      (property.name == "security.inter.broker.protocol" && value != "plaintext")) {
-    return make_error(ErrorCode::kInvalidSetting,
-                      "{} cannot be honoured, since TLS, SASL and access control are not "
-                      "supported; remove it to serve without them",
-                      property.name);
-  }
-  return {};
+  return make_error(ErrorCode::kInvalidSetting,
+                    "{} cannot be honoured, and ignoring it could leave the node less protected; "
+                    "remove it, and see `millrace settings` for what Millrace has",
+                    property.name);
 }
 
-Result<void> apply(const Property& property, const Winners& winners, LoadedSettings& loaded) {
-  if (is_idle_kafka_setting(property.name) || is_security_setting(property.name)) {
+Result<void> apply(const Property& property, std::span<const std::string_view> controllers,
+                   LoadedSettings& loaded) {
+  const auto configures = [&](std::string_view listener) {
+    return lower_case(property.name).starts_with(fmt::format("listener.name.{}.", listener));
+  };
+  if (is_idle_kafka_setting(property.name) || is_security_setting(property.name) ||
+      std::ranges::any_of(controllers, configures)) {
     loaded.ignored.push_back(property.name);
     return check_safe_to_ignore(property);
   }
-  if (property.name == setting_info(Setting::kListeners).name ||
-      property.name == setting_info(Setting::kAdvertisedListeners).name) {
-    const Result<std::string> listeners = client_listeners(property, winners);
-    MR_TRY(listeners);
-    return loaded.settings.set(property.name, *listeners);
+  const bool lists = property.name == setting_info(Setting::kListeners).name ||
+                     property.name == setting_info(Setting::kAdvertisedListeners).name;
+  return loaded.settings.set(
+      property.name, lists ? without_listeners(property.value, controllers) : property.value);
+}
+
+Result<void> check_zookeeper_access(const Settings& settings, const Winners& winners) {
+  const bool has_credentials = !settings.text(Setting::kZookeeperCredentials).empty();
+  if (!has_credentials && winners.contains("zookeeper.set.acl") &&
+      settings.flag(Setting::kZookeeperSetAcl)) {
+    return Error{
+        ErrorCode::kInvalidSetting,
+        "zookeeper.set.acl cannot be honoured without credentials; set zookeeper.credentials"};
   }
-  return loaded.settings.set(property.name, property.value);
+  if (has_credentials && settings.clustered() &&
+      parse_ensemble(settings.text(Setting::kZookeeperConnect))->root.empty()) {
+    return Error{ErrorCode::kInvalidSetting,
+                 "zookeeper.credentials can close only a chroot to others; end zookeeper.connect "
+                 "with one, like /millrace"};
+  }
+  return {};
 }
 
 }  // namespace
@@ -108,15 +101,22 @@ Result<LoadedSettings> load_settings(std::span<const Property> file,
   Winners winners = find_winners(overrides);
   winners.merge(find_winners(file));
 
+  const std::string controller_list = controller_listeners(winners);
+  const std::vector<std::string_view> controllers = split_list(controller_list);
   LoadedSettings loaded;
   for (const auto& [name, property] : winners) {
-    Result<void> applied = apply(*property, winners, loaded);
+    Result<void> applied = apply(*property, controllers, loaded);
     if (!applied && !property->origin.empty()) {
       applied.error().message.insert(0, property->origin + ": ");
     }
     MR_TRY(applied);
   }
   MR_TRY(loaded.settings.check());
+  MR_TRY(check_zookeeper_access(loaded.settings, winners));
+  MR_TRY(plan_listeners(loaded.settings));
+  if (loaded.settings.clustered()) {
+    MR_TRY(plan_peer_listener(loaded.settings));
+  }
   return loaded;
 }
 

@@ -21,6 +21,9 @@ millrace serve --config server.properties --set log.segment.bytes=256MiB --shard
 
 Write sizes like `65536`, `64k`, `64KiB` or `1.5 GB`: `k` and `KiB` are 1,024 bytes, and `KB` is
 1,000. Write times like `250us`, `5ms`, `30s` or `7d`, or as a number in the unit that the name gives.
+
+A listener can have its own value of each `ssl.*` and `sasl.*` setting, as
+`listener.name.<listener>.<setting>`. [Security](security.md) has examples.
 )";
 
 constexpr std::string_view kKafkaFiles = R"(
@@ -29,8 +32,8 @@ constexpr std::string_view kKafkaFiles = R"(
 Kafka's `server.properties` starts a node. Without `zookeeper.connect` it stands alone.
 
 - Settings with no effect here are named in one warning.
-- The controller's listeners are dropped. Exactly one other must remain, and be `PLAINTEXT`.
-- Any setting for TLS, SASL or access control stops the start.
+- The controller's listeners are dropped, with their settings.
+- A setting for TLS, SASL or access control that is not on this page stops the start.
 - A name that Kafka does not know either stops the start, and the nearest one is suggested.
 )";
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <bit>
 
 #include "core/base/assert.h"
@@ -12,6 +13,8 @@
 
 namespace millrace {
 namespace {
+
+constexpr std::string_view kListenerPrefix = "listener.name.";
 
 /// A topic's values are stored as they were given.
 constexpr size_t kTopicValueBytesMax = 256;
@@ -75,11 +78,57 @@ Settings::Settings() : texts_(std::make_shared<Texts>()) {
 }
 
 Result<void> Settings::set(std::string_view name, std::string_view value) {
+  if (name.starts_with(kListenerPrefix)) {
+    return set_for_listener(name, value);
+  }
   const SettingInfo* const info = find_setting(name);
   if (info == nullptr) {
     return unknown_node_setting(name);
   }
   return assign(*info, name, value);
+}
+
+Result<void> Settings::set_for_listener(std::string_view name, std::string_view value) {
+  std::string_view rest = name.substr(kListenerPrefix.size());
+  const std::string listener = lower_case(rest.substr(0, rest.find('.')));
+  rest.remove_prefix(std::min(listener.size() + 1, rest.size()));
+  if (rest == "scram-sha-256.sasl.jaas.config" || rest == "scram-sha-512.sasl.jaas.config") {
+    return value.find("ScramLoginModule") != std::string_view::npos
+               ? Result<void>{}
+               : refuse("{} cannot be honoured, since it is not for ScramLoginModule; remove it",
+                        name);
+  }
+  const SettingInfo* const info =
+      find_setting(rest == "plain.sasl.jaas.config" ? "sasl.jaas.config" : rest);
+  if (info == nullptr || !info->is_for_listeners()) {
+    return refuse(
+        "{} cannot be honoured, since a listener has only the ssl.* and sasl.* settings that "
+        "`millrace settings` lists; remove it",
+        name);
+  }
+  MR_TRY(Settings(*this).assign(*info, name, value));
+  auto texts = std::make_shared<Texts>(*texts_);
+  texts->of_listeners.push_back({listener, info->setting, std::string(value)});
+  texts_ = std::move(texts);
+  return {};
+}
+
+Settings Settings::for_listener(std::string_view listener) const {
+  Settings own = *this;
+  for (const ListenerValue& given : texts_->of_listeners) {
+    if (given.listener == lower_case(listener)) {
+      const SettingInfo& info = setting_info(given.setting);
+      const Result<void> assigned = own.assign(info, info.name, given.value);
+      MR_ASSERT(assigned);
+    }
+  }
+  return own;
+}
+
+std::vector<std::string> Settings::configured_listeners() const {
+  std::vector<std::string> names;
+  std::ranges::transform(texts_->of_listeners, std::back_inserter(names), &ListenerValue::listener);
+  return names;
 }
 
 Result<void> Settings::check() const {
@@ -147,7 +196,7 @@ std::string_view Settings::text(Setting setting) const {
   const SettingInfo& info = setting_info(setting);
   MR_ASSERT(!info.is_number() && info.type != SettingType::kRatio);
   if (info.is_text()) {
-    return (*texts_)[static_cast<size_t>(setting)];
+    return texts_->of_node[static_cast<size_t>(setting)];
   }
   return info.choices[number(setting)];
 }
@@ -157,7 +206,7 @@ std::string Settings::shown(Setting setting) const {
   if (info.type == SettingType::kRatio) {
     return fmt::to_string(ratio(setting));
   }
-  if (info.type == SettingType::kSecret) {
+  if (info.is_secret()) {
     return {};
   }
   return info.is_number() ? std::to_string(number(setting)) : std::string(text(setting));
@@ -186,7 +235,7 @@ Result<void> Settings::assign(const SettingInfo& info, std::string_view name,
       return refuse("{}: {}", name, parsed.error().message);
     }
     auto texts = std::make_shared<Texts>(*texts_);
-    (*texts)[place] = std::move(*parsed);
+    texts->of_node[place] = std::move(*parsed);
     texts_ = std::move(texts);
     return {};
   }

@@ -19,7 +19,11 @@ enum class Setting {
   kLogDirs,
   kListeners,
   kAdvertisedListeners,
+  kListenerProtocolMap,
   kMetricsListener,
+  kLoggingLevel,
+  kLoggingFormat,
+  kStallWarningMs,
   kShards,
   kCpus,
   kMemory,
@@ -35,6 +39,12 @@ enum class Setting {
   kReadPath,
   kSegmentDescriptorsMax,
   kListenBacklog,
+  kMaxConnections,
+  kMaxConnectionsPerIp,
+  kMaxConnectionsPerIpOverrides,
+  kConnectionsMaxIdleMs,
+  kConnectionsMaxInFlight,
+  kHandshakeTimeoutMs,
   kRequestMaxBytes,
   kFetchMaxBytes,
   kNumPartitions,
@@ -42,6 +52,8 @@ enum class Setting {
   kAutoCreateTopics,
   kDeleteTopicEnable,
   kMaxPartitions,
+  kMaxGroups,
+  kMaxProducers,
   kRetentionCheckIntervalMs,
   kCleanerEnable,
   kCleanerBackoffMs,
@@ -59,13 +71,32 @@ enum class Setting {
   kOffsetsTopicSegmentBytes,
   kScrubBytesPerSecond,
   kScrubIntervalMs,
+  kSslKeystoreLocation,
+  kSslKeystoreType,
+  kSslKeyLocation,
+  kSslKeyPassword,
+  kSslTruststoreLocation,
+  kSslTruststoreType,
+  kSslClientAuth,
+  kSslEnabledProtocols,
+  kSslCipherSuites,
+  kSslEndpointIdentification,
+  kSaslEnabledMechanisms,
+  kSaslJaasConfig,
+  kSaslMaxReceiveSize,
+  kFailedAuthenticationDelayMs,
+  kSuperUsers,
   kZookeeperConnect,
+  kZookeeperCredentials,
+  kZookeeperSetAcl,
   kZookeeperSessionTimeoutMs,
   kZookeeperConnectionTimeoutMs,
   kPeerListener,
   kPeerAdvertised,
   kClusterSecret,
   kPeerAllowUnauthenticated,
+  kInterBrokerProtocol,
+  kInterBrokerListenerName,
   kRack,
   kReplicationTransport,
   kDpdkEalArgs,
@@ -135,6 +166,11 @@ class Settings {
   /// The same, without check().
   [[nodiscard]] Result<Settings> overridden_by(const TopicOverrides& overrides) const;
 
+  /// These settings with those of `listener.name.<listener>.` in place of the node's.
+  [[nodiscard]] Settings for_listener(std::string_view listener) const;
+  /// The listeners that have such settings, in lower case.
+  [[nodiscard]] std::vector<std::string> configured_listeners() const;
+
   /// In the unit that the setting's name gives.
   [[nodiscard]] int64_t number(Setting setting) const {
     return numbers_[static_cast<size_t>(setting)];
@@ -163,8 +199,18 @@ class Settings {
   [[nodiscard]] std::vector<SettingValue> topic_values() const;
 
  private:
-  using Texts = std::array<std::string, kSettingCount>;
+  struct ListenerValue {
+    std::string listener;  ///< In lower case.
+    Setting setting;
+    std::string value;
+  };
 
+  struct Texts {
+    std::array<std::string, kSettingCount> of_node;
+    std::vector<ListenerValue> of_listeners;
+  };
+
+  Result<void> set_for_listener(std::string_view name, std::string_view value);
   Result<void> assign(const SettingInfo& info, std::string_view name, std::string_view value);
 
   std::array<int64_t, kSettingCount> numbers_{};  ///< A choice's place, or a ratio's bits.

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "core/base/bytes.h"
+#include "core/settings/listeners.h"
 #include "core/settings/units.h"
 
 namespace millrace {
@@ -19,6 +20,10 @@ constexpr SettingAlias kRollAliases[] = {{"log.roll.hours", 3'600'000}};
 constexpr SettingAlias kRetentionAliases[] = {{"log.retention.minutes", 60'000},
                                               {"log.retention.hours", 3'600'000}};
 
+constexpr std::string_view kLogLevels[] = {"debug", "info", "warning", "error"};
+constexpr std::string_view kLogFormats[] = {"text", "json"};
+constexpr std::string_view kClientAuths[] = {"none", "requested", "required"};
+constexpr std::string_view kIdentifications[] = {"https", ""};
 constexpr std::string_view kIoModes[] = {"direct", "buffered"};
 constexpr std::string_view kIoPolls[] = {"off", "sqpoll", "iopoll"};
 constexpr std::string_view kReadPaths[] = {"splice", "copy"};
@@ -45,18 +50,42 @@ constexpr std::array<SettingInfo, kSettingCount> kTable{{
      .text = "Where the data lives: one directory for each drive. A missing one is made."},
     {.setting = Setting::kListeners,
      .name = "listeners",
-     .type = kListener,
+     .type = kListeners,
      .default_value = "PLAINTEXT://127.0.0.1:9092",
      .text =
-         "Where clients connect. An empty host means every interface, and port 0 any free port."},
+         "Where clients connect. A NAME is PLAINTEXT, SSL, SASL_PLAINTEXT, SASL_SSL, or one that "
+         "is mapped to these. An empty host means every interface, and port 0 any free port."},
     {.setting = Setting::kAdvertisedListeners,
      .name = "advertised.listeners",
-     .type = kAdvertisedListener,
-     .text = "The address that clients are told to use, if it is not the one that they reached."},
+     .type = kAdvertisedListeners,
+     .text = "For each listener, the address that its clients are told to use, if it is not the "
+             "one that they reached."},
+    {.setting = Setting::kListenerProtocolMap,
+     .name = "listener.security.protocol.map",
+     .type = kProtocolMap,
+     .text = "The protocol of each listener whose name is not its protocol's."},
     {.setting = Setting::kMetricsListener,
      .name = "metrics.listener",
      .type = kAddress,
-     .text = "Where to serve /metrics for Prometheus. Empty means nowhere."},
+     .text = "Where to serve /metrics for Prometheus, /health and /ready. Empty means nowhere."},
+    {.setting = Setting::kLoggingLevel,
+     .name = "logging.level",
+     .type = kChoice,
+     .default_value = "info",
+     .choices = kLogLevels,
+     .text = "The least that is logged."},
+    {.setting = Setting::kLoggingFormat,
+     .name = "logging.format",
+     .type = kChoice,
+     .default_value = "text",
+     .choices = kLogFormats,
+     .text = "With json, each line of the log is an object."},
+    {.setting = Setting::kStallWarningMs,
+     .name = "shard.stall.warning.ms",
+     .type = kMilliseconds,
+     .default_value = "500ms",
+     .min = 10,
+     .text = "A shard that is held up for this long is reported."},
     {.setting = Setting::kShards,
      .name = "shards",
      .type = kInteger,
@@ -146,7 +175,8 @@ constexpr std::array<SettingInfo, kSettingCount> kTable{{
      .type = kInteger,
      .default_value = "0",
      .max = INT32_MAX,
-     .text = "How many file descriptors the segments share. 0 means the most: half of `ulimit -n`. "
+     .text = "How many file descriptors the segments share. 0 means the most: three eighths of "
+             "`ulimit -n`. "
              "A shard has 8 to 16,384 for each directory."},
     {.setting = Setting::kListenBacklog,
      .name = "socket.listen.backlog.size",
@@ -155,6 +185,43 @@ constexpr std::array<SettingInfo, kSettingCount> kTable{{
      .min = 1,
      .text =
          "How many connections may wait to be accepted. The kernel caps it at net.core.somaxconn."},
+    {.setting = Setting::kMaxConnections,
+     .name = "max.connections",
+     .type = kInteger,
+     .default_value = "100000",
+     .min = 1,
+     .text =
+         "The most client connections, over all listeners. `ulimit -n` may have room for fewer."},
+    {.setting = Setting::kMaxConnectionsPerIp,
+     .name = "max.connections.per.ip",
+     .type = kInteger,
+     .default_value = "20000",
+     .text = "The most from one address."},
+    {.setting = Setting::kMaxConnectionsPerIpOverrides,
+     .name = "max.connections.per.ip.overrides",
+     .type = kAddressCounts,
+     .text = "Other limits, for these addresses."},
+    {.setting = Setting::kConnectionsMaxIdleMs,
+     .name = "connections.max.idle.ms",
+     .type = kMilliseconds,
+     .default_value = "10m",
+     .min = -1,
+     .max = INT64_MAX,
+     .text = "A client that for this long completes no request, or leaves a reply unread, is "
+             "disconnected. 0 and -1 mean never."},
+    {.setting = Setting::kConnectionsMaxInFlight,
+     .name = "connections.max.in.flight.requests",
+     .type = kInteger,
+     .default_value = "64",
+     .min = 1,
+     .max = 1024,
+     .text = "A connection is not read while this many of its requests are unanswered."},
+    {.setting = Setting::kHandshakeTimeoutMs,
+     .name = "connections.handshake.timeout.ms",
+     .type = kMilliseconds,
+     .default_value = "10s",
+     .min = 100,
+     .text = "How long a new connection has for TLS and SASL together."},
     {.setting = Setting::kRequestMaxBytes,
      .name = "socket.request.max.bytes",
      .type = kSize,
@@ -199,6 +266,20 @@ constexpr std::array<SettingInfo, kSettingCount> kTable{{
      .min = 1,
      .max = 10'000'000,
      .text = "The most partitions on this node, over all topics."},
+    {.setting = Setting::kMaxGroups,
+     .name = "max.groups",
+     .type = kInteger,
+     .default_value = "1000000",
+     .min = 1,
+     .text = "No group is made while this node coordinates so many."},
+    {.setting = Setting::kMaxProducers,
+     .name = "max.producers.per.partition",
+     .type = kInteger,
+     .default_value = "10000",
+     .min = 1,
+     .max = 1'000'000,
+     .text = "The idempotent producers that a partition remembers. Beyond them it forgets the "
+             "quietest quarter, or refuses newcomers until those have been silent for 2 minutes."},
     {.setting = Setting::kRetentionCheckIntervalMs,
      .name = "log.retention.check.interval.ms",
      .type = kMilliseconds,
@@ -305,10 +386,96 @@ constexpr std::array<SettingInfo, kSettingCount> kTable{{
      .max = INT64_MAX,
      .text = "The pause between two passes of the scrub. The first begins 30 s after the start, or "
              "after this time if it is shorter."},
+    {.setting = Setting::kSslKeystoreLocation,
+     .name = "ssl.keystore.location",
+     .type = kPath,
+     .text = "A PEM file with this node's certificate, then those of its issuers, and its key. "
+             "Each PEM file is read again when it has changed."},
+    {.setting = Setting::kSslKeystoreType,
+     .name = "ssl.keystore.type",
+     .type = kStoreType,
+     .default_value = "PEM",
+     .text = "The format of that file."},
+    {.setting = Setting::kSslKeyLocation,
+     .name = "ssl.key.location",
+     .type = kPath,
+     .text = "A PEM file with the key, if that is kept apart."},
+    {.setting = Setting::kSslKeyPassword,
+     .name = "ssl.key.password",
+     .type = kPassword,
+     .text = "The password of an encrypted key."},
+    {.setting = Setting::kSslTruststoreLocation,
+     .name = "ssl.truststore.location",
+     .type = kPath,
+     .text =
+         "A PEM file with the authorities that may sign clients' and other nodes' certificates."},
+    {.setting = Setting::kSslTruststoreType,
+     .name = "ssl.truststore.type",
+     .type = kStoreType,
+     .default_value = "PEM",
+     .text = "The format of that file."},
+    {.setting = Setting::kSslClientAuth,
+     .name = "ssl.client.auth",
+     .type = kChoice,
+     .default_value = "none",
+     .choices = kClientAuths,
+     .text = "Whether clients are asked for a certificate, and whether they must show one."},
+    {.setting = Setting::kSslEnabledProtocols,
+     .name = "ssl.enabled.protocols",
+     .type = kTlsVersions,
+     .default_value = "TLSv1.2,TLSv1.3",
+     .text = "The versions of TLS that are spoken."},
+    {.setting = Setting::kSslCipherSuites,
+     .name = "ssl.cipher.suites",
+     .type = kArguments,
+     .text = "Cipher suites by their standard names, with commas. Empty means those with forward "
+             "secrecy and AES-GCM or ChaCha20."},
+    {.setting = Setting::kSslEndpointIdentification,
+     .name = "ssl.endpoint.identification.algorithm",
+     .type = kChoice,
+     .default_value = "https",
+     .choices = kIdentifications,
+     .text = "With https, another node's certificate must name the host that was dialled."},
+    {.setting = Setting::kSaslEnabledMechanisms,
+     .name = "sasl.enabled.mechanisms",
+     .type = kMechanisms,
+     .default_value = "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+     .text = "How clients of SASL listeners may log in."},
+    {.setting = Setting::kSaslJaasConfig,
+     .name = "sasl.jaas.config",
+     .type = kJaas,
+     .text = "Users for PLAIN, besides the stored ones."},
+    {.setting = Setting::kSaslMaxReceiveSize,
+     .name = "sasl.server.max.receive.size",
+     .type = kSize,
+     .default_value = "8 KiB",
+     .min = kKiB,
+     .max = kMiB,
+     .text = "The largest request before a client has logged in."},
+    {.setting = Setting::kFailedAuthenticationDelayMs,
+     .name = "connection.failed.authentication.delay.ms",
+     .type = kMilliseconds,
+     .default_value = "100ms",
+     .max = 2000,
+     .text = "How long a failed login waits for its answer."},
+    {.setting = Setting::kSuperUsers,
+     .name = "super.users",
+     .type = kPrincipals,
+     .text = "Who may list and change users. Empty means every client."},
     {.setting = Setting::kZookeeperConnect,
      .name = "zookeeper.connect",
      .type = kEnsemble,
      .text = "The ZooKeeper servers of this node's cluster. Empty means that it stands alone."},
+    {.setting = Setting::kZookeeperCredentials,
+     .name = "zookeeper.credentials",
+     .type = kCredentials,
+     .text = "For ZooKeeper's digest scheme, the same on every node. They need a chroot in "
+             "zookeeper.connect."},
+    {.setting = Setting::kZookeeperSetAcl,
+     .name = "zookeeper.set.acl",
+     .type = kFlag,
+     .default_value = "true",
+     .text = "With credentials, whether the chroot and all below it are closed to everybody else."},
     {.setting = Setting::kZookeeperSessionTimeoutMs,
      .name = "zookeeper.session.timeout.ms",
      .type = kMilliseconds,
@@ -340,6 +507,17 @@ constexpr std::array<SettingInfo, kSettingCount> kTable{{
      .type = kFlag,
      .default_value = "false",
      .text = "Lets peer.listener be other than loopback without a cluster.secret."},
+    {.setting = Setting::kInterBrokerProtocol,
+     .name = "security.inter.broker.protocol",
+     .type = kChoice,
+     .default_value = "PLAINTEXT",
+     .choices = kSecurityProtocolNames,
+     .text = "With SSL, nodes reach each other over TLS. The SASL forms also insist on a "
+             "cluster.secret."},
+    {.setting = Setting::kInterBrokerListenerName,
+     .name = "inter.broker.listener.name",
+     .type = kLabel,
+     .text = "Gives peer.listener this listener's protocol and ssl.* settings instead."},
     {.setting = Setting::kRack,
      .name = "broker.rack",
      .type = kLabel,
@@ -599,14 +777,32 @@ std::string SettingInfo::range_text() const {
     case kFlag:
     case kChoice:
       return fmt::format("{} or {}", fmt::join(choices.first(choices.size() - 1), ", "),
-                         choices.back());
+                         choices.back().empty() ? "empty" : choices.back());
     case kCleanupPolicy:
       return "delete, compact, both with a comma, or empty";
     case kDirectories:
       return fmt::format("1 to {} directories, with commas", kLogDirsMax);
-    case kListener:
-    case kAdvertisedListener:
-      return "PLAINTEXT://HOST:PORT";
+    case kListeners:
+    case kAdvertisedListeners:
+      return fmt::format("1 to {} of NAME://HOST:PORT, with commas", kListenersMax);
+    case kProtocolMap:
+      return "NAME:PROTOCOL[,...]";
+    case kAddressCounts:
+      return "ADDRESS:COUNT[,...]";
+    case kPath:
+      return "a path";
+    case kStoreType:
+      return "PEM";
+    case kTlsVersions:
+      return "TLSv1.2, TLSv1.3 or both";
+    case kMechanisms:
+      return "some of PLAIN, SCRAM-SHA-256 and SCRAM-SHA-512";
+    case kPrincipals:
+      return "User:NAME[;...]";
+    case kCredentials:
+      return "USER:PASSWORD";
+    case kJaas:
+      return "PlainLoginModule required user_NAME=\"PASSWORD\" ...;";
     case kAddress:
       return "HOST:PORT";
     case kEnsemble:
@@ -619,6 +815,7 @@ std::string SettingInfo::range_text() const {
       return fmt::format("words, up to {} characters", kArgumentsBytesMax);
     case kSecret:
       return fmt::format("{} to {} characters", kSecretBytesMin, kLabelBytesMax);
+    case kPassword:
     case kLabel:
       return fmt::format("up to {} characters", kLabelBytesMax);
     case kCpuList:
@@ -643,6 +840,12 @@ const SettingInfo* find_setting(std::string_view name) {
   const auto found = std::ranges::find_if(
       kTable, [&](const SettingInfo& info) { return info.name == name || info.rank_of(name) > 0; });
   return found == kTable.end() ? nullptr : &*found;
+}
+
+bool is_secret_setting(std::string_view name) {
+  return std::ranges::any_of(kTable, [&](const SettingInfo& info) {
+    return info.is_secret() && name.ends_with(info.name);
+  });
 }
 
 const SettingInfo* find_topic_setting(std::string_view topic_name) {

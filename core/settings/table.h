@@ -24,8 +24,15 @@ enum class SettingType {
   kCleanupPolicy,
   // Texts.
   kDirectories,
-  kListener,
-  kAdvertisedListener,
+  kListeners,
+  kAdvertisedListeners,
+  kProtocolMap,
+  kAddressCounts,
+  kPath,
+  kStoreType,
+  kTlsVersions,
+  kMechanisms,
+  kPrincipals,
   kAddress,
   kCpuList,
   kEnsemble,
@@ -33,7 +40,11 @@ enum class SettingType {
   kInterfaces,
   kArguments,
   kLabel,
-  kSecret,  ///< Never shown.
+  // Texts that are never shown.
+  kSecret,
+  kPassword,
+  kCredentials,
+  kJaas,
 };
 
 constexpr size_t kLogDirsMax = 32;
@@ -67,6 +78,12 @@ struct SettingInfo {
 
   [[nodiscard]] constexpr bool is_number() const { return type < SettingType::kRatio; }
   [[nodiscard]] constexpr bool is_text() const { return type > SettingType::kCleanupPolicy; }
+  [[nodiscard]] constexpr bool is_secret() const { return type >= SettingType::kSecret; }
+
+  /// Whether a listener may have a value of its own.
+  [[nodiscard]] constexpr bool is_for_listeners() const {
+    return name.starts_with("ssl.") || name.starts_with("sasl.");
+  }
 
   /// 1 for the first alias, 2 for the second, and 0 for any other name.
   [[nodiscard]] size_t rank_of(std::string_view spelling) const;
@@ -85,5 +102,8 @@ inline const SettingInfo& setting_info(Setting setting) {
 /// By name or alias; null if there is none.
 const SettingInfo* find_setting(std::string_view name);
 const SettingInfo* find_topic_setting(std::string_view topic_name);
+
+/// Whether the value that goes with this name, which may be a listener's, must never be shown.
+bool is_secret_setting(std::string_view name);
 
 }  // namespace millrace

@@ -22,6 +22,16 @@ size_t edit_distance(std::string_view from, std::string_view to) {
   return row.back();
 }
 
+std::string with_letters_moved(std::string_view text, char from, char to) {
+  std::string result(text);
+  for (char& character : result) {
+    if (character >= from && character <= from + ('z' - 'a')) {
+      character = static_cast<char>(character - from + to);
+    }
+  }
+  return result;
+}
+
 }  // namespace
 
 std::string_view trim(std::string_view text) {
@@ -31,19 +41,17 @@ std::string_view trim(std::string_view text) {
 }
 
 std::string lower_case(std::string_view text) {
-  std::string result(text);
-  for (char& character : result) {
-    if (character >= 'A' && character <= 'Z') {
-      character = static_cast<char>(character - 'A' + 'a');
-    }
-  }
-  return result;
+  return with_letters_moved(text, 'A', 'a');
 }
 
-std::vector<std::string_view> split_list(std::string_view text) {
+std::string upper_case(std::string_view text) {
+  return with_letters_moved(text, 'a', 'A');
+}
+
+std::vector<std::string_view> split_list(std::string_view text, char separator) {
   std::vector<std::string_view> items;
   for (size_t start = 0; start < text.size();) {
-    const size_t end = std::min(text.find(',', start), text.size());
+    const size_t end = std::min(text.find(separator, start), text.size());
     if (const std::string_view item = trim(text.substr(start, end - start)); !item.empty()) {
       items.push_back(item);
     }

@@ -8,7 +8,10 @@
 #include <filesystem>
 #include <vector>
 
+#include "core/io/network.h"
 #include "core/settings/addresses.h"
+#include "core/settings/listeners.h"
+#include "core/settings/security.h"
 #include "core/settings/text.h"
 #include "core/settings/units.h"
 
@@ -84,25 +87,84 @@ Result<int64_t> parse_cleanup_policy(const SettingInfo& info, std::string_view v
   return policy;
 }
 
-Result<std::string> parse_one_listener(std::string_view value, bool advertised) {
-  const std::vector<std::string_view> listeners = split_list(value);
-  if (advertised && listeners.empty()) {
-    return std::string();
+Result<std::string> parse_listener_list(std::string_view value, bool advertised) {
+  const auto listeners = parse_listeners(value);
+  MR_TRY(listeners);
+  if ((listeners->empty() && !advertised) || listeners->size() > kListenersMax) {
+    return bad_value("it names {} listeners for clients; give 1 to {}, like PLAINTEXT://HOST:PORT",
+                     listeners->size(), kListenersMax);
   }
-  if (listeners.size() != 1) {
-    return bad_value("\"{}\" names {} listeners; give exactly one, as PLAINTEXT://HOST:PORT", value,
-                     listeners.size());
+  std::vector<std::string> items;
+  for (const auto& [name, address] : *listeners) {
+    const std::string text = Endpoint{address.host, address.port}.text();
+    if (advertised && (address.is_wildcard() || address.port == 0)) {
+      return bad_value(
+          "no client can connect to \"{}\"; name a host and a port that they can reach", text);
+    }
+    items.push_back(fmt::format("{}://{}", name, text));
   }
-  const Result<HostPort> address = parse_listener(listeners.front());
-  MR_TRY(address);
-  if (advertised && (address->is_wildcard() || address->port == 0)) {
-    return bad_value("no client can connect to \"{}\"; name a host and a port that they can reach",
-                     value);
+  return fmt::to_string(fmt::join(items, ","));
+}
+
+Result<void> check_length(std::string_view value, size_t least, size_t most) {
+  if (value.size() > most || (value.size() < least && !value.empty())) {
+    return bad_value("it has {} bytes; use {} to {}", value.size(), least, most);
   }
-  if (address->host.find(':') != std::string::npos) {
-    return fmt::format("PLAINTEXT://[{}]:{}", address->host, address->port);
+  return {};
+}
+
+template <class T>
+Result<void> verdict_of(const Result<T>& parsed) {
+  return parsed ? Result<void>{} : parsed.error();
+}
+
+/// For a text that is stored as it is written.
+Result<void> check_text(SettingType type, std::string_view value) {
+  using enum SettingType;
+  switch (type) {
+    case kSecret:
+      return check_length(value, kSecretBytesMin, kLabelBytesMax);
+    case kLabel:
+    case kPassword:
+      return check_length(value, 0, kLabelBytesMax);
+    case kPath:
+    case kArguments:
+      return check_length(value, 0, kArgumentsBytesMax);
+    case kCredentials:
+      return value.empty() || (std::ranges::count(value, ':') == 1 && !value.starts_with(':') &&
+                               !value.ends_with(':'))
+                 ? check_length(value, 0, kLabelBytesMax)
+                 : bad_value("it is not USER:PASSWORD; give both, with no other colon");
+    case kStoreType:
+      return lower_case(value) == "pem"
+                 ? Result<void>{}
+                 : bad_value(
+                       "{} cannot be honoured; use PEM files, which `openssl pkcs12 -in FILE "
+                       "-nodes` makes of a Java store",
+                       value);
+    case kProtocolMap:
+      return verdict_of(mapped_protocol(value, ""));
+    case kAddressCounts:
+      return verdict_of(parse_address_counts(value));
+    case kTlsVersions:
+      return verdict_of(parse_tls_versions(value));
+    case kMechanisms:
+      return verdict_of(parse_mechanisms(value));
+    case kPrincipals:
+      return verdict_of(parse_principals(value));
+    case kJaas:
+      return verdict_of(parse_jaas(value));
+    case kInterfaces:
+      return verdict_of(parse_interfaces(value));
+    case kCpuList:
+      return verdict_of(parse_cpu_list(value));
+    case kIpv4:
+      return value.empty() ? Result<void>{} : verdict_of(parse_ipv4(value));
+    case kEnsemble:
+      return value.empty() ? Result<void>{} : verdict_of(parse_ensemble(value));
+    default:
+      return value.empty() ? Result<void>{} : verdict_of(parse_host_port(value));
   }
-  return fmt::format("PLAINTEXT://{}:{}", address->host, address->port);
 }
 
 Result<std::string> parse_directories(std::string_view value) {
@@ -149,29 +211,10 @@ Result<std::string> parse_text_value(SettingType type, std::string_view value) {
   if (type == SettingType::kDirectories) {
     return parse_directories(value);
   }
-  if (type == SettingType::kListener || type == SettingType::kAdvertisedListener) {
-    return parse_one_listener(value, type == SettingType::kAdvertisedListener);
+  if (type == SettingType::kListeners || type == SettingType::kAdvertisedListeners) {
+    return parse_listener_list(value, type == SettingType::kAdvertisedListeners);
   }
-  if (type == SettingType::kLabel || type == SettingType::kSecret) {
-    const size_t least = type == SettingType::kSecret && !value.empty() ? kSecretBytesMin : 0;
-    if (value.size() < least || value.size() > kLabelBytesMax) {
-      return bad_value("it has {} bytes; use {} to {}", value.size(), least, kLabelBytesMax);
-    }
-  } else if (type == SettingType::kArguments) {
-    if (value.size() > kArgumentsBytesMax) {
-      return bad_value("it has {} bytes; use at most {}", value.size(), kArgumentsBytesMax);
-    }
-  } else if (type == SettingType::kInterfaces) {
-    MR_TRY(parse_interfaces(value));
-  } else if (type == SettingType::kIpv4 && !value.empty()) {
-    MR_TRY(parse_ipv4(value));
-  } else if (type == SettingType::kCpuList) {
-    MR_TRY(parse_cpu_list(value));
-  } else if (type == SettingType::kEnsemble && !value.empty()) {
-    MR_TRY(parse_ensemble(value));
-  } else if (!value.empty()) {
-    MR_TRY(parse_host_port(value));
-  }
+  MR_TRY(check_text(type, value));
   return std::string(value);
 }
 

@@ -77,9 +77,21 @@ struct Topic {
   }
 };
 
+/// Where the clients of one of a node's listeners are to connect.
+struct FrontAddress {
+  void fields(auto visit) { visit(listener, endpoint); }
+
+  std::string listener;
+  Endpoint endpoint;
+
+  friend bool operator==(const FrontAddress&, const FrontAddress&) = default;
+};
+
+using FrontAddresses = std::vector<FrontAddress>;
+
 struct NodeInfo {
   NodeId id;
-  Endpoint address;  ///< As its front has announced it.
+  FrontAddresses addresses;  ///< As its front has announced them.
   std::string rack;
 
   friend bool operator==(const NodeInfo&, const NodeInfo&) = default;

@@ -12,6 +12,7 @@
 #include "engine/cluster/joining.h"
 #include "engine/controller/controller.h"
 #include "engine/controller/producer_ids.h"
+#include "engine/controller/user_store.h"
 #include "engine/shard/shard_port.h"
 #include "engine/start/recovery.h"
 #include "engine/start/report.h"
@@ -79,9 +80,11 @@ class ShardedEngine final : public Engine {
     if (settings_.clustered()) {
       cluster_.emplace(contexts_, shards_, settings_, links_, *directories_, store, provisioner);
       producer_ids_.emplace(home(), *links_.membership);
+      users_.emplace(*links_.membership, &cluster_->mirror().users());
     } else {
       controller_.emplace(contexts_, shards_, settings_, store, provisioner);
       producer_ids_.emplace(home(), directories_->metadata());
+      users_.emplace(directories_->metadata());
     }
     const auto make = [this](ShardId id) { return make_shard(id); };
     MR_CO_TRY(co_await on_every_shard(contexts_, make));
@@ -101,12 +104,13 @@ class ShardedEngine final : public Engine {
   }
 
   [[nodiscard]] Port& port(ShardId shard) override { return *ports_[shard.value]; }
+  [[nodiscard]] Users& users() override { return *users_; }
   [[nodiscard]] const Settings& settings() const override { return settings_; }
   [[nodiscard]] const LinkBoard& links() const override { return links_.board; }
 
-  Task<Result<void>> announce(Endpoint address) override {
-    return cluster_ ? cluster_->announce(std::move(address))
-                    : controller_->announce(std::move(address));
+  Task<Result<void>> announce(FrontAddresses addresses) override {
+    return cluster_ ? cluster_->announce(std::move(addresses))
+                    : controller_->announce(std::move(addresses));
   }
 
   Task<> hand_over() override {
@@ -217,6 +221,7 @@ class ShardedEngine final : public Engine {
   std::optional<Controller> controller_;
   std::optional<ClusterNode> cluster_;
   std::optional<ProducerIds> producer_ids_;
+  std::optional<UserStore> users_;
 };
 
 }  // namespace
@@ -230,6 +235,26 @@ Task<Result<std::unique_ptr<Engine>>> Engine::open(Shards shards, Settings setti
     co_return started.error();
   }
   co_return std::unique_ptr<Engine>(std::move(engine));
+}
+
+Task<Result<void>> Engine::with_users(Shards shards, Settings settings,
+                                      std::function<Task<Result<void>>(Users&)> work) {
+  const StandIns none;
+  ClusterLinks links;
+  if (!settings.clustered()) {
+    Directories directories(*shards.front(), settings);
+    MR_CO_TRY(co_await settle_in(shards, settings, none, directories, links));
+    UserStore users(directories.metadata());
+    co_return co_await work(users);
+  }
+  Result<void> outcome = co_await links.connect(*shards.front(), settings, none);
+  if (outcome) {
+    UserStore users(*links.membership);
+    Result<void> done = co_await work(users);
+    outcome = std::move(done);
+  }
+  co_await links.close();
+  co_return outcome;
 }
 
 }  // namespace millrace

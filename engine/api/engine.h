@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "core/base/link_board.h"
@@ -8,6 +9,7 @@
 #include "core/runtime/task.h"
 #include "core/settings/settings.h"
 #include "engine/api/port.h"
+#include "engine/api/users.h"
 
 namespace millrace {
 
@@ -32,10 +34,17 @@ class Engine {
   static Task<Result<std::unique_ptr<Engine>>> open(Shards shards, Settings settings,
                                                     StandIns stand_ins = {});
 
+  /// Lends `work` the users that an engine with these settings would have, and opens no log. They
+  /// are in ZooKeeper if the settings name one, or else in the directories, which it locks.
+  static Task<Result<void>> with_users(Shards shards, Settings settings,
+                                       std::function<Task<Result<void>>(Users&)> work);
+
   /// close() must have finished.
   virtual ~Engine() = default;
 
   [[nodiscard]] virtual Port& port(ShardId shard) = 0;
+
+  [[nodiscard]] virtual Users& users() = 0;
 
   /// Those given to open(), with the `node.id` that the directories have. For any thread.
   [[nodiscard]] virtual const Settings& settings() const = 0;
@@ -46,7 +55,7 @@ class Engine {
   /// Tells the cluster where this node's front takes clients. It leads nothing before that. An
   /// empty host, which only a node that stands alone accepts, means whichever one a client reached.
   /// Awaited on shard 0.
-  virtual Task<Result<void>> announce(Endpoint address) = 0;
+  virtual Task<Result<void>> announce(FrontAddresses addresses) = 0;
 
   /// Passes this node's leaderships to others, as far as that can be done in a few seconds. A front
   /// awaits it on shard 0 before it stops taking clients.

@@ -74,6 +74,18 @@ struct DirectoryUsage {
   std::optional<DiskSpace> space;  ///< None if the directory is offline.
 };
 
+/// How far one of this node's replicas has come.
+struct ReplicaStatus {
+  struct Lag {
+    NodeId follower;
+    int64_t records = 0;
+  };
+
+  uint64_t key = 0;  ///< Of its PartitionRef.
+  Offset high_watermark;
+  std::vector<Lag> lags;  ///< On a leader, for each follower.
+};
+
 /// kInvalidName unless `name` is 1 to 249 of [A-Za-z0-9._-], and neither "." nor "..".
 Result<void> check_topic_name(std::string_view name);
 
@@ -112,6 +124,9 @@ class Port {
 
   /// The size of this node's replica, leader or not. Errors: kNotFound, kIo.
   virtual Task<Result<uint64_t>> stored_bytes(PartitionRef partition) = 0;
+
+  /// Those that this shard owns.
+  virtual Task<std::vector<ReplicaStatus>> survey_replicas() = 0;
 
   /// In the order of PartitionRef::directory.
   virtual Task<std::vector<DirectoryUsage>> directories() = 0;

@@ -138,9 +138,9 @@ Task<Result<void>> ClusterNode::start(std::span<const PlacedTopic> stored) {
   co_return Result<void>{};
 }
 
-Task<Result<void>> ClusterNode::announce(Endpoint address) {
+Task<Result<void>> ClusterNode::announce(FrontAddresses addresses) {
   const Instant deadline = start_deadline();
-  MR_CO_TRY(co_await context_.membership.announce_serving(std::move(address), deadline));
+  MR_CO_TRY(co_await context_.membership.announce_serving(std::move(addresses), deadline));
   const std::function<bool(const Catalog&)> is_listed = [](const Catalog& catalog) {
     return std::ranges::find(catalog.nodes, catalog.node_id, &NodeInfo::id) != catalog.nodes.end();
   };

@@ -21,6 +21,7 @@ class ClusterNode {
               Directories& directories, TopicStore& store, Provisioner& provisioner);
 
   [[nodiscard]] Admin& admin() { return admin_; }
+  [[nodiscard]] const Mirror& mirror() const { return mirror_; }
   [[nodiscard]] Doubts& doubts() { return doubts_; }
 
   /// Makes a new shard replicate. Called there.
@@ -34,7 +35,7 @@ class ClusterNode {
   Task<Result<void>> start(std::span<const PlacedTopic> stored);
 
   /// As the Engine's calls of these names.
-  Task<Result<void>> announce(Endpoint address);
+  Task<Result<void>> announce(FrontAddresses addresses);
   Task<> hand_over();
 
   /// Leaves the cluster. The shards are closed afterwards.

@@ -5,8 +5,9 @@
 #include <utility>
 #include <vector>
 
-#include "core/settings/addresses.h"
+#include "core/settings/listeners.h"
 #include "engine/controller/topic_store.h"
+#include "engine/controller/user_store.h"
 #include "engine/metadata/zookeeper/zookeeper_service.h"
 #include "net/link/link_transport.h"
 #include "net/tcp/tcp_transport.h"
@@ -77,17 +78,35 @@ Task<Result<void>> check_may_bring(ClusterMembership& membership, Directories& d
   co_return Result<void>{};
 }
 
-Result<Endpoint> advertised_peer(const Settings& settings, const Endpoint& bound) {
-  const std::string_view stated = settings.text(Setting::kPeerAdvertised);
-  const auto address =
-      parse_host_port(stated.empty() ? settings.text(Setting::kPeerListener) : stated);
-  MR_TRY(address);
-  if (address->is_wildcard()) {
-    return Error{ErrorCode::kInvalidSetting,
-                 "other nodes cannot connect to a wildcard address; set peer.advertised to this "
-                 "node's own"};
+Task<Result<TransportOptions>> transport_options(ShardContext& home, const ListenerPlan& plan) {
+  TransportOptions options{
+      .listen = {plan.address.host, plan.address.port},
+      .secret = std::string(plan.settings.text(Setting::kClusterSecret)),
+      .allow_unauthenticated = plan.settings.flag(Setting::kPeerAllowUnauthenticated)};
+  if (uses_tls(plan.protocol)) {
+    for (const TlsRole role : {TlsRole::kServer, TlsRole::kClient}) {
+      const TlsOptions tls = TlsOptions::from(plan.settings, role);
+      auto context = co_await TlsContext::load_beside(home, tls);
+      MR_CO_TRY(context);
+      (role == TlsRole::kServer ? options.tls_server : options.tls_client) = std::move(*context);
+    }
   }
-  return Endpoint{address->host, address->port == 0 ? bound.port : address->port};
+  co_return options;
+}
+
+// One that the cluster has already keeps its passwords.
+Task<Result<void>> bring_users(MetadataStore& local, ClusterMembership& membership) {
+  const std::string parent(kUsersKey);
+  const auto users = co_await local.list(parent);
+  MR_CO_TRY(users);
+  for (const MetadataEntry& user : *users) {
+    const MetadataChange change{.key = user.key, .value = user.value};
+    const Result<void> brought = co_await commit_one(membership, change);
+    if (!brought && brought.error().code != ErrorCode::kConflict) {
+      co_return brought;
+    }
+  }
+  co_return Result<void>{};
 }
 
 Task<Result<void>> bring_topic(ClusterMembership& membership, const TopicRecord& record) {
@@ -107,6 +126,20 @@ Task<Result<void>> bring_topic(ClusterMembership& membership, const TopicRecord&
 }
 
 }  // namespace
+
+Task<Result<void>> ClusterLinks::connect(ShardContext& home, const Settings& settings,
+                                         StandIns stand_ins) {
+  ClusterService* service = stand_ins.service;
+  if (service == nullptr) {
+    const std::string credentials(settings.text(Setting::kZookeeperCredentials));
+    zookeeper = zookeeper_service(
+        parse_ensemble(settings.text(Setting::kZookeeperConnect)).value(),
+        settings.milliseconds(Setting::kZookeeperSessionTimeoutMs),
+        {credentials, !credentials.empty() && settings.flag(Setting::kZookeeperSetAcl)});
+    service = zookeeper.get();
+  }
+  return membership.emplace(home, *service, settings).connect();
+}
 
 Task<> ClusterLinks::close() {
   if (transport) {
@@ -133,14 +166,12 @@ Task<Result<void>> join_cluster(Shards shards, const Settings& settings, StandIn
                                 Directories& directories, std::span<const TopicRecord> topics,
                                 ClusterLinks& links) {
   const std::string_view servers = settings.text(Setting::kZookeeperConnect);
-  ClusterService* service = stand_ins.service;
-  if (service == nullptr) {
-    links.zookeeper = zookeeper_service(parse_ensemble(servers).value(),
-                                        settings.milliseconds(Setting::kZookeeperSessionTimeoutMs));
-    service = links.zookeeper.get();
-  }
-  ClusterMembership& membership = links.membership.emplace(*shards.front(), *service, settings);
-  MR_CO_TRY(co_await membership.connect());
+  const Result<ListenerPlan> plan = plan_peer_listener(settings);
+  MR_CO_TRY(plan);
+  auto options = co_await transport_options(*shards.front(), *plan);
+  MR_CO_TRY(options);
+  MR_CO_TRY(co_await links.connect(*shards.front(), settings, stand_ins));
+  ClusterMembership& membership = *links.membership;
   const auto cluster = co_await find_or_found_cluster(membership, directories, servers);
   MR_CO_TRY(cluster);
   if (!directories.join(*cluster)) {
@@ -152,23 +183,17 @@ Task<Result<void>> join_cluster(Shards shards, const Settings& settings, StandIn
   }
   MR_CO_TRY(co_await check_may_bring(membership, directories, topics));
 
-  const HostPort listen = parse_host_port(settings.text(Setting::kPeerListener)).value();
-  const TransportOptions options{
-      .listen = {listen.host, listen.port},
-      .cluster = cluster->text(),
-      .node = directories.node_id(),
-      .secret = std::string(settings.text(Setting::kClusterSecret)),
-      .allow_unauthenticated = settings.flag(Setting::kPeerAllowUnauthenticated)};
-  auto tcp = co_await listen_tcp(shards, options);
+  options->cluster = cluster->text();
+  options->node = directories.node_id();
+  auto tcp = co_await listen_tcp(shards, *options);
   MR_CO_TRY(tcp);
   auto transport =
       co_await link_up(shards, std::move(*tcp), settings, links.board, stand_ins.ports);
   MR_CO_TRY(transport);
   links.transport = std::move(*transport);
-  const auto peers = advertised_peer(settings, links.transport->local());
-  MR_CO_TRY(peers);
 
-  const Registration registration{.peers = *peers,
+  const auto& [host, port] = plan->advertised;
+  const Registration registration{.peers = {host, port == 0 ? links.transport->local().port : port},
                                   .shard_count = static_cast<uint32_t>(shards.size()),
                                   .rack = std::string(settings.text(Setting::kRack))};
   co_return co_await membership.enlist(*cluster, directories.node_id(), registration);
@@ -180,6 +205,7 @@ Task<Result<void>> bring_topics(Directories& directories, ClusterMembership& mem
   if (*clustered) {
     co_return Result<void>{};
   }
+  MR_CO_TRY(co_await bring_users(directories.metadata(), membership));
   TopicStore store(directories.metadata());
   auto topics = co_await store.list(TopicState::kLive);
   MR_CO_TRY(topics);

@@ -16,7 +16,10 @@ namespace millrace {
 
 /// A node's ways to the rest of its cluster.
 struct ClusterLinks {
-  /// Also after a join_cluster() that has failed.
+  /// Makes `membership`, with a session. It changes nothing but who may use the cluster's store.
+  Task<Result<void>> connect(ShardContext& home, const Settings& settings, StandIns stand_ins);
+
+  /// Also after a connect() or join_cluster() that has failed.
   Task<> close();
 
   std::unique_ptr<ClusterService> zookeeper;  ///< Unless the engine was given another service.
@@ -35,7 +38,7 @@ Task<Result<void>> join_cluster(Shards shards, const Settings& settings, StandIn
                                 Directories& directories, std::span<const TopicRecord> topics,
                                 ClusterLinks& links);
 
-/// Gives the cluster the topics of a node that has stood alone until now, and marks its
+/// Gives the cluster the topics and users of a node that has stood alone until now, and marks its
 /// directories, which have been claimed, as a cluster's.
 Task<Result<void>> bring_topics(Directories& directories, ClusterMembership& membership);
 

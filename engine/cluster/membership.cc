@@ -139,7 +139,7 @@ Task<Result<bool>> ClusterMembership::try_to_register(ClusterSession& session) {
   co_return true;
 }
 
-Task<Result<void>> ClusterMembership::announce_serving(Endpoint clients, Instant deadline) {
+Task<Result<void>> ClusterMembership::announce_serving(FrontAddresses clients, Instant deadline) {
   registration_.clients = std::move(clients);
   registration_.status = NodeStatus::kServing;
   return announce(deadline);

@@ -30,7 +30,7 @@ class ClusterMembership final : public MetadataStore {
   Task<> renew();
 
   /// These try until the deadline, and hold for any later session too.
-  Task<Result<void>> announce_serving(Endpoint clients, Instant deadline);
+  Task<Result<void>> announce_serving(FrontAddresses clients, Instant deadline);
   Task<Result<void>> announce_stopping(Instant deadline);
 
   Task<> close();

@@ -28,7 +28,7 @@ PartitionId partition_named(std::string_view name) {
 }  // namespace
 
 Mirror::Changes::Changes(Mirror& mirror) : mirror_(mirror) {
-  mirror.users_.push_back(this);
+  mirror.watchers_.push_back(this);
 }
 
 // What one commit has changed arrives key by key, and is best seen whole.
@@ -63,7 +63,7 @@ Task<> Mirror::follow(ClusterSession& session) {
     if (!refreshed && refreshed.error().code == ErrorCode::kClosed) {
       break;
     }
-    // With nothing runnable in between, the users would never see the mirror at rest.
+    // With nothing runnable in between, the watchers would never see the mirror at rest.
     const Duration pause = refreshed ? Duration{0} : kMirrorPause;
     co_await shard_.scheduler.sleep_for(pause);
     if (!refreshed) {
@@ -125,20 +125,21 @@ void Mirror::note(PartitionId id, Versioned<PartitionState> state) {
 }
 
 void Mirror::touch(Uuid topic) {
-  for (Changes* const user : users_) {
-    user->topics.insert(topic);
+  for (Changes* const watcher : watchers_) {
+    watcher->topics.insert(topic);
   }
   changed_.notify();
 }
 
 void Mirror::touch_nodes() {
-  for (Changes* const user : users_) {
-    user->nodes = true;
+  for (Changes* const watcher : watchers_) {
+    watcher->nodes = true;
   }
 }
 
 void Mirror::want_everything() {
-  parents_due_ = {std::string(kNodesKey), std::string(kTopicsKey), std::string(kTombstonesKey)};
+  parents_due_ = {std::string(kNodesKey), std::string(kTopicsKey), std::string(kTombstonesKey),
+                  std::string(kUsersKey)};
   keys_due_ = keys_held_;
   keys_due_.emplace(kControllerKey);
   for (const auto& [id, topic] : topics_) {
@@ -204,6 +205,9 @@ Result<void> Mirror::take_in(std::string_view key, const MetadataEntry* entry) {
   if (const std::string_view name = name_under(kTombstonesKey, key); !name.empty()) {
     return take_tombstone(name, entry);
   }
+  if (!name_under(kUsersKey, key).empty()) {
+    return take_user(std::string(key), entry);
+  }
   if (key == kControllerKey) {
     return take_claim(entry);
   }
@@ -263,6 +267,16 @@ Result<void> Mirror::take_topic(const std::string& name, const MetadataEntry* en
     topic.states.emplace_back();
   }
   touch(id);
+  return {};
+}
+
+Result<void> Mirror::take_user(const std::string& key, const MetadataEntry* entry) {
+  users_.erase(key);
+  if (entry != nullptr) {
+    auto user = decode_record<User>(entry->value);
+    MR_TRY(user);
+    users_.emplace(key, std::move(*user));
+  }
   return {};
 }
 

@@ -9,6 +9,7 @@
 #include "core/io/shard_context.h"
 #include "core/runtime/signal.h"
 #include "engine/cluster/records.h"
+#include "engine/controller/user_store.h"
 #include "engine/metadata/cluster_service.h"
 
 namespace millrace {
@@ -27,7 +28,7 @@ struct TopicImage {
 /// contents are good until the caller next suspends.
 class Mirror {
  public:
-  /// What has changed since one user of the mirror last looked.
+  /// What has changed since one watcher of the mirror last looked.
   class Changes {
    public:
     explicit Changes(Mirror& mirror);
@@ -62,6 +63,7 @@ class Mirror {
   [[nodiscard]] const std::map<Uuid, Versioned<Tombstone>>& tombstones() const {
     return tombstones_;
   }
+  [[nodiscard]] const UserMap& users() const { return users_; }
   [[nodiscard]] std::set<Uuid> topic_ids() const;
 
   /// Null if there is none.
@@ -71,7 +73,7 @@ class Mirror {
   /// Takes in a state that this node has written, ahead of its watch.
   void note(PartitionId id, Versioned<PartitionState> state);
 
-  /// Has every user look at the topic again.
+  /// Has every watcher look at the topic again.
   void touch(Uuid topic);
 
  private:
@@ -86,11 +88,12 @@ class Mirror {
   Result<void> take_claim(const MetadataEntry* entry);
   Result<void> take_topic(const std::string& name, const MetadataEntry* entry);
   Result<void> take_tombstone(std::string_view name, const MetadataEntry* entry);
+  Result<void> take_user(const std::string& key, const MetadataEntry* entry);
   void touch_nodes();
 
   ShardContext& shard_;
   const Settings& settings_;
-  std::vector<Changes*> users_;
+  std::vector<Changes*> watchers_;
   Signal changed_;
   bool loaded_ = false;
   bool reading_ = false;
@@ -106,6 +109,7 @@ class Mirror {
   std::map<Uuid, TopicImage> topics_;
   std::map<std::string, Uuid> topic_ids_;
   std::map<Uuid, Versioned<Tombstone>> tombstones_;
+  UserMap users_;
 };
 
 }  // namespace millrace

@@ -90,7 +90,7 @@ CatalogUpdate Publisher::describe_nodes() const {
                         .shard_count = node.shard_count,
                         .epoch = node.epoch,
                         .serving = node.status == NodeStatus::kServing};
-    if (node.status != NodeStatus::kStarting) {
+    if (node.status != NodeStatus::kStarting && !node.clients.empty()) {
       update.nodes.push_back({id, node.clients, node.rack});
     }
   }

@@ -67,7 +67,7 @@ struct Registration {
 
   NodeEpoch epoch;
   NodeStatus status = NodeStatus::kStarting;
-  Endpoint clients;
+  FrontAddresses clients;
   Endpoint peers;
   uint32_t shard_count = 1;
   std::string rack;

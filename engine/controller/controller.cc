@@ -38,8 +38,8 @@ Task<Result<void>> Controller::start(std::span<const PlacedTopic> stored) {
   return publish(CatalogUpdate{.topics = std::move(topics)});
 }
 
-Task<Result<void>> Controller::announce(Endpoint address) {
-  nodes_ = {{self(), std::move(address), std::string(settings_.text(Setting::kRack))}};
+Task<Result<void>> Controller::announce(FrontAddresses addresses) {
+  nodes_ = {{self(), std::move(addresses), std::string(settings_.text(Setting::kRack))}};
   return publish(CatalogUpdate{});
 }
 

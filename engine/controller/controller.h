@@ -20,7 +20,7 @@ class Controller final : public Admin {
 
   /// Gives the shards their catalogs.
   Task<Result<void>> start(std::span<const PlacedTopic> stored);
-  Task<Result<void>> announce(Endpoint address);
+  Task<Result<void>> announce(FrontAddresses addresses);
 
   Task<Result<std::shared_ptr<const Topic>>> create_topic(TopicSpec spec, bool dry_run) override;
   Task<Result<void>> add_partitions(Uuid id, Growth growth, bool dry_run) override;

@@ -10,6 +10,8 @@
 namespace millrace {
 namespace {
 
+constexpr size_t kAuditedProducersMax = 100'000;
+
 /// Where only the size of what is lost is known. Even compressed, a record takes about a byte.
 constexpr int64_t kOffsetsPerLostByte = 4;
 
@@ -164,7 +166,7 @@ class SegmentAuditor {
       indexes_->audit.add(batch, scanner.position());
     }
     if (log_.id && batch.base_offset() >= synced_.offset) {
-      audit_.producers.add(batch, shard_.clock.wall_time());
+      audit_.producers.add(batch, shard_.clock.wall_time(), kAuditedProducersMax);
       audit_.epochs.note(batch.leader_epoch(), batch.base_offset());
     }
     if (!options_.on_record || batch.is_control()) {

@@ -165,6 +165,11 @@ void Partition::append(Append& item, Acks acks, Timestamp now) const {
     item.error = original.error();
     return;
   }
+  const size_t producers_max = log_->state().context.options.producers_max;
+  if (Result<void> room = log_->producers().check_room(batch, now, producers_max); !room) {
+    item.error = std::move(room.error());
+    return;
+  }
   item.epoch = epoch();
   item.log_start = log_->start();
   item.base_offset = *original ? (*original)->base_offset : log_->end();

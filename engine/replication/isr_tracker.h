@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <optional>
 #include <vector>
@@ -59,6 +60,14 @@ class IsrTracker {
 
   /// Whether every follower that is in sync has deleted the records before `offset`.
   [[nodiscard]] bool all_start_from(Offset offset) const;
+
+  /// Calls `visit` with each follower, and where its log is known to reach.
+  void for_each_follower(const auto& visit) const {
+    for (const Follower& follower : followers_) {
+      visit(follower.id,
+            std::max(follower.progress.durable, follower.in_sync ? high_watermark_ : kNoOffset));
+    }
+  }
 
  private:
   struct Follower {

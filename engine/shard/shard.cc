@@ -219,6 +219,34 @@ Task<Result<Offset>> Shard::delete_records(PartitionRef partition, Offset before
   co_return co_await found->delete_records(before);
 }
 
+Task<std::vector<ReplicaStatus>> Shard::survey() {
+  constexpr size_t kPartitionsPerTurn = 512;
+  std::vector<uint64_t> keys;
+  keys.reserve(partitions_.size());
+  for (const auto& entry : partitions_) {
+    keys.push_back(entry.first);
+  }
+  std::vector<ReplicaStatus> statuses;
+  for (size_t seen = 0; const uint64_t key : keys) {
+    if (const Partition* const partition = find({.key = key});
+        partition != nullptr && partition->log().readable()) {
+      ReplicaStatus& status =
+          statuses.emplace_back(ReplicaStatus{key, partition->high_watermark()});
+      if (const Leadership* const leader = partition->leadership()) {
+        const Log& log = partition->log();
+        leader->tracker().for_each_follower([&](NodeId follower, Offset durable) {
+          status.lags.push_back(
+              {follower, log.end() - std::clamp(durable, log.start(), log.end())});
+        });
+      }
+    }
+    if (++seen % kPartitionsPerTurn == 0) {
+      co_await context_.scheduler.yield();
+    }
+  }
+  co_return statuses;
+}
+
 Error Shard::read_failure(const Error& cause) {
   if (cause.code == ErrorCode::kNotLeader || cause.code == ErrorCode::kWatermarkUnknown) {
     return cause;

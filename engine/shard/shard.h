@@ -123,6 +123,9 @@ class Shard {
 
   Task<Result<Offset>> delete_records(PartitionRef partition, Offset before);
 
+  /// Of the partitions that can be read. It lets other work run meanwhile.
+  Task<std::vector<ReplicaStatus>> survey();
+
   /// For a reader of the log, who cannot mend it: logs the cause and yields kIo, unless the cause
   /// is in who leads.
   Error read_failure(const Error& cause);

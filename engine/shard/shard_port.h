@@ -50,6 +50,8 @@ class ShardPort final : public Port {
         partition, [](const Partition& found, BatchChecker&) { return found.stored_bytes(); });
   }
 
+  Task<std::vector<ReplicaStatus>> survey_replicas() override { return home_.survey(); }
+
   Task<std::vector<DirectoryUsage>> directories() override {
     return mailbox().run_on(kAdminShard, directories_.measure());
   }

@@ -142,7 +142,8 @@ millrace_result millrace_list_nodes(const millrace_engine* engine,
                                     void* context) {
   return list_from(engine, visit, [&](const Edition& edition) {
     for (const NodeInfo& node : edition.catalog.nodes) {
-      const millrace_node_info info{node.id.value, node.address.port, node.address.host.c_str(),
+      const Endpoint& address = node.addresses.front().endpoint;
+      const millrace_node_info info{node.id.value, address.port, address.host.c_str(),
                                     node.rack.c_str(), node.id == edition.catalog.controller};
       visit(context, &info);
     }

@@ -4,6 +4,7 @@
 #include <list>
 #include <utility>
 
+#include "core/settings/listeners.h"
 #include "net/link/link.h"
 #include "net/link/stations.h"
 
@@ -122,9 +123,13 @@ Task<Result<std::unique_ptr<Transport>>> link_up(Shards shards, std::unique_ptr<
                                                  const Settings& settings, LinkBoard& board,
                                                  PortDriver* driver) {
   const std::string_view choice = settings.text(Setting::kReplicationTransport);
+  const Result<ListenerPlan> plan = plan_peer_listener(settings);
   Result<Stations> stations =
       choice == "tcp" ? Error{ErrorCode::kUnsupported, "its replication.transport is tcp"}
-                      : open_stations(shards, settings, driver);
+      : plan && uses_tls(plan->protocol)
+          ? Error{ErrorCode::kUnsupported,
+                  "its peers speak TLS, and DPDK's frames are not encrypted"}
+          : open_stations(shards, settings, driver);
   const std::string excuse = stations ? "" : stations.error().message;
   if (!stations && choice == "dpdk") {
     co_await tcp->stop();

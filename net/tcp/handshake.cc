@@ -1,7 +1,5 @@
 #include "net/tcp/handshake.h"
 
-#include <openssl/crypto.h>
-
 #include <array>
 #include <span>
 #include <utility>
@@ -164,12 +162,6 @@ std::string proof(std::string_view secret, std::string_view role, const Hello& h
   return hmac_sha256(secret, std::string(role) + encode(hello) + encode(challenge));
 }
 
-/// Takes the same time wherever the two differ.
-bool same_proof(std::string_view given, std::string_view expected) {
-  return given.size() == expected.size() &&
-         CRYPTO_memcmp(given.data(), expected.data(), expected.size()) == 0;
-}
-
 Refusal check_membership(const Hello& hello, const Credentials& self) {
   if (hello.cluster != self.cluster) {
     return Refusal::kOtherCluster;
@@ -202,7 +194,7 @@ Task<Result<void>> introduce(Socket& socket, const Credentials& self, Random& ra
   const Answer response{.token = proof(self.secret, kDialerRole, hello, *challenge)};
   const Result<Answer> verdict = co_await ask(socket, response);
   MR_CO_TRY(verdict);
-  if (!same_proof(verdict->token, proof(self.secret, kListenerRole, hello, *challenge))) {
+  if (!same_secret(verdict->token, proof(self.secret, kListenerRole, hello, *challenge))) {
     co_return explain(Refusal::kOtherSecret);
   }
   co_return Result<void>{};
@@ -221,7 +213,7 @@ Task<Result<Admission>> admit(Socket& socket, const Credentials& self, Random& r
   const Answer challenge{.token = fresh_nonce(random)};
   const Result<Answer> response = co_await ask(socket, challenge);
   MR_CO_TRY(response);
-  if (!same_proof(response->token, proof(self.secret, kDialerRole, *hello, challenge))) {
+  if (!same_secret(response->token, proof(self.secret, kDialerRole, *hello, challenge))) {
     co_return co_await refuse(socket, Refusal::kOtherSecret);
   }
   if (const Refusal refusal = check_destination(*hello, self); refusal != Refusal::kNone) {

@@ -21,8 +21,8 @@
 // nothing, and tells nothing of its node, until the dialer has proved itself. Every version keeps
 // the length, magic and checksum, so that two versions can tell that they differ.
 //
-// This keeps out those who lack the secret. It is no defence against somebody who can read or
-// change a connection's packets: the messages that follow are neither encrypted nor signed.
+// This keeps out those who lack the secret. Only TLS beneath it is a defence against somebody who
+// can read or change a connection's packets.
 
 namespace millrace {
 

@@ -5,9 +5,11 @@
 
 #include "core/runtime/gate.h"
 #include "core/runtime/signal.h"
+#include "net/hmac.h"
 #include "net/tcp/handshake.h"
 #include "net/tcp/tcp_channel.h"
 #include "net/tcp/watchdog.h"
+#include "net/tls/tls_socket.h"
 
 namespace millrace {
 namespace {
@@ -18,19 +20,38 @@ constexpr int kPeerBacklog = 4096;
 constexpr std::chrono::seconds kPeerAcceptPause{1};
 constexpr std::chrono::seconds kRefusalWarningInterval{10};
 
-/// `host` is in digits.
-bool is_loopback(std::string_view host) {
-  return host.starts_with("127.") || host.starts_with("::ffff:127.") || host == "::1";
-}
+/// A connection that is being opened.
+struct Opening {
+  Opening(ShardContext& shard, std::unique_ptr<Socket> plain, TlsContext* tls_context)
+      : context(tls_context),
+        socket(std::move(plain)),
+        tls(context != nullptr ? &TlsSocket::wrap(shard, socket) : nullptr) {}
+
+  /// Yields `self` with a secret that is good on this connection alone, so that somebody who holds
+  /// a trusted certificate cannot pass a proof from one node to another.
+  Task<Result<Credentials>> secure(Credentials self, std::string host) const {
+    if (tls != nullptr) {
+      MR_CO_TRY(co_await tls->handshake(*context, host));
+      self.secret = self.secret.empty() ? "" : hmac_sha256(self.secret, tls->session().binding());
+    }
+    co_return self;
+  }
+
+  TlsContext* context;
+  std::unique_ptr<Socket> socket;
+  TlsSocket* tls;  ///< The socket, if it is one.
+};
 
 /// Shard 0 accepts every connection and sees its handshake through, since only the handshake says
 /// which shard it is for. Each shard dials for itself.
 class TcpTransport final : public Transport {
  public:
-  TcpTransport(Shards shards, Credentials self, std::unique_ptr<Listener> listener)
+  TcpTransport(Shards shards, const TransportOptions& options, std::unique_ptr<Listener> listener)
       : shards_(shards),
         home_(*shards.front()),
-        self_(std::move(self)),
+        self_{options.cluster, options.node, shards.size(), options.secret},
+        tls_server_(options.tls_server),
+        tls_client_(options.tls_client),
         listener_(std::move(listener)),
         local_(listener_->local()),
         stop_requested_(home_.scheduler),
@@ -59,12 +80,14 @@ class TcpTransport final : public Transport {
     if (!socket) {
       co_return failure_to_reach(address, socket.error());
     }
-    auto handshake = introduce(**socket, self_, shard.random, address.node, address.shard);
-    const Result<void> admitted = co_await watchdog.run(std::move(handshake), **socket, deadline);
+    Opening opening(shard, std::move(*socket), tls_client_.get());
+    auto handshake = enter(opening, shard, address);
+    const Result<void> admitted =
+        co_await watchdog.run(std::move(handshake), *opening.socket, deadline);
     if (!admitted) {
       co_return failure_to_reach(address, admitted.error());
     }
-    co_return std::make_unique<TcpChannel>(std::move(*socket), shard.buffers, address.node);
+    co_return std::make_unique<TcpChannel>(std::move(opening.socket), shard.buffers, address.node);
   }
 
   Task<> stop() override {
@@ -105,24 +128,45 @@ class TcpTransport final : public Transport {
     }
   }
 
+  Task<Result<void>> enter(const Opening& opening, ShardContext& shard,
+                           const PeerAddress& address) {
+    const Result<Credentials> self = co_await opening.secure(self_, address.endpoint.host);
+    MR_CO_TRY(self);
+    co_return co_await introduce(*opening.socket, *self, shard.random, address.node, address.shard);
+  }
+
+  Task<Result<Admission>> let_in(const Opening& opening) {
+    const std::string no_host;
+    const Result<Credentials> self = co_await opening.secure(self_, no_host);
+    MR_CO_TRY(self);
+    co_return co_await admit(*opening.socket, *self, home_.random);
+  }
+
   Task<> take_peer(Accepted connection) {
-    const std::unique_ptr<Socket> socket = home_.network.adopt(connection);
+    const Opening opening(home_, home_.network.adopt(connection), tls_server_.get());
     const Instant deadline = home_.clock.now() + kHandshakeTimeMax;
-    auto handshake = admit(*socket, self_, home_.random);
-    const auto admission = co_await watchdogs_.front().run(std::move(handshake), *socket, deadline);
+    auto handshake = let_in(opening);
+    const auto admission =
+        co_await watchdogs_.front().run(std::move(handshake), *opening.socket, deadline);
     if (!admission) {
-      report_refusal(socket->peer(), admission.error());
+      report_refusal(opening.socket->peer(), admission.error());
       co_return;
     }
-    auto handover = hand_over(socket->release(), *admission);
+    auto handover =
+        hand_over(opening.socket->release(),
+                  opening.tls != nullptr ? opening.tls->take_session() : nullptr, *admission);
     co_await home_.mailbox.run_on(admission->shard, std::move(handover));
   }
 
   /// Runs on the shard that was asked for.
-  Task<> hand_over(Accepted connection, Admission admission) {
+  Task<> hand_over(Accepted connection, std::unique_ptr<TlsSession> session, Admission admission) {
     ShardContext& shard = *shards_[admission.shard.value];
-    acceptor_(shard.id, std::make_unique<TcpChannel>(shard.network.adopt(connection), shard.buffers,
-                                                     admission.peer));
+    std::unique_ptr<Socket> socket = shard.network.adopt(connection);
+    if (session) {
+      TlsSocket::wrap(shard, socket, std::move(session));
+    }
+    acceptor_(shard.id,
+              std::make_unique<TcpChannel>(std::move(socket), shard.buffers, admission.peer));
     co_return;
   }
 
@@ -143,6 +187,8 @@ class TcpTransport final : public Transport {
   Shards shards_;
   ShardContext& home_;
   const Credentials self_;
+  const std::shared_ptr<TlsContext> tls_server_;
+  const std::shared_ptr<TlsContext> tls_client_;
   std::deque<Watchdog> watchdogs_;  ///< By shard, and each used only there.
   Acceptor acceptor_;               ///< Set before any other shard calls it.
 
@@ -178,18 +224,14 @@ Task<Result<std::unique_ptr<Transport>>> listen_tcp(Shards shards, TransportOpti
   }
   // The bound address, since a name can stand for anything.
   if (options.secret.empty() && !options.allow_unauthenticated &&
-      !is_loopback((*listener)->local().host)) {
+      !(*listener)->local().is_loopback()) {
     co_return make_error(ErrorCode::kInvalidSetting,
                          "anybody who can reach {} could pose as a node and read every topic; give "
                          "every node the same cluster.secret, or on a network that you trust set "
                          "peer.allow.unauthenticated=true",
                          options.listen.text());
   }
-  Credentials self{.cluster = std::move(options.cluster),
-                   .node = options.node,
-                   .shard_count = shards.size(),
-                   .secret = std::move(options.secret)};
-  co_return std::make_unique<TcpTransport>(shards, std::move(self), std::move(*listener));
+  co_return std::make_unique<TcpTransport>(shards, options, std::move(*listener));
 }
 
 }  // namespace millrace

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "core/io/shard_context.h"
+#include "net/tls/tls_context.h"
 #include "net/transport.h"
 
 namespace millrace {
@@ -20,6 +21,9 @@ struct TransportOptions {
   NodeId node;
   std::string secret;  ///< Empty for none. Either all nodes have the same, or none has any.
   bool allow_unauthenticated = false;  ///< Whether to listen beyond loopback without a secret.
+  /// For the connections that it takes and makes. Either all nodes have both, or none has any.
+  std::shared_ptr<TlsContext> tls_server;
+  std::shared_ptr<TlsContext> tls_client;
 };
 
 /// A Transport with one TCP connection for each channel. Awaited on shard 0. It binds at once, but

@@ -26,7 +26,7 @@ void LogWriter::append(Bytes batch, Timestamp now) {
   }
   Segment& segment = log_.active();
   segment.append(batch, log_.spec.options, now);
-  log_.producers.add(header, now);
+  log_.producers.add(header, now, log_.context.options.producers_max);
   log_.epochs.note(header.leader_epoch(), header.base_offset());
   log_.end = {.offset = header.last_offset() + 1,
               .segment = segment.base(),
@@ -35,6 +35,7 @@ void LogWriter::append(Bytes batch, Timestamp now) {
 
   complete_ = false;
   log_.context.shard.metrics.appended_bytes.add(batch.size());
+  log_.context.shard.metrics.batch_bytes.record(batch.size());
   log_.context.space.take(batch.size());
   backlog_.unflushed_bytes += batch.size();
   if (!ListHook<Backlog::Unflushed>::linked()) {

@@ -55,9 +55,33 @@ Result<std::optional<ProducerBatch>> ProducerTable::check(BatchHeader batch,
   return expect_sequence(batch, sequence_after(producer.batches.front()));
 }
 
-void ProducerTable::add(BatchHeader batch, Timestamp now) {
+Result<void> ProducerTable::check_room(BatchHeader batch, Timestamp now,
+                                       size_t producers_max) const {
+  const int64_t id = batch.producer_id().value;
+  if (producers_.size() < producers_max || id < 0 || producers_.contains(id)) {
+    return {};
+  }
+  if (now >= full_until_) {
+    full_until_ = {quietest_quarter_end().last_seen.value + kRetryTimeMs};
+  }
+  if (now >= full_until_) {
+    return {};
+  }
+  return make_error(ErrorCode::kPolicyViolation,
+                    "the partition has {} recent producers; reuse producers, or raise "
+                    "max.producers.per.partition",
+                    producers_.size());
+}
+
+void ProducerTable::add(BatchHeader batch, Timestamp now, size_t producers_max) {
   if (batch.producer_id().value < 0 || batch.is_control()) {
     return;
+  }
+  if (producers_.size() >= producers_max && !producers_.contains(batch.producer_id().value)) {
+    const Offset cut = quietest_quarter_end().batches.front().base_offset;
+    std::erase_if(producers_, [&](const auto& entry) {
+      return entry.second.batches.front().base_offset <= cut;
+    });
   }
   ProducerState& producer = producers_[batch.producer_id().value];
   if (producer.batch_count == 0 || producer.epoch != batch.producer_epoch()) {
@@ -73,9 +97,6 @@ void ProducerTable::add(BatchHeader batch, Timestamp now) {
     ++producer.batch_count;
   }
   producer.last_seen = now;
-  if (producers_.size() > kProducersMax) {
-    forget_quietest();
-  }
 }
 
 void ProducerTable::roll_back(Offset offset) {
@@ -99,16 +120,16 @@ bool ProducerTable::remembers(BatchHeader batch) const {
   return std::ranges::count(recent, batch.base_offset(), &ProducerBatch::base_offset) > 0;
 }
 
-void ProducerTable::forget_quietest() {
-  std::vector<Offset> newest;
-  newest.reserve(producers_.size());
+const ProducerState& ProducerTable::quietest_quarter_end() const {
+  std::vector<const ProducerState*> all;
+  all.reserve(producers_.size());
   for (const auto& [id, producer] : producers_) {
-    newest.push_back(producer.batches.front().base_offset);
+    all.push_back(&producer);
   }
-  const auto cut = newest.begin() + static_cast<ptrdiff_t>(newest.size() / 4);
-  std::ranges::nth_element(newest, cut);
-  std::erase_if(producers_,
-                [&](const auto& entry) { return entry.second.batches.front().base_offset < *cut; });
+  const auto end = all.begin() + static_cast<ptrdiff_t>((all.size() - 1) / 4);
+  std::ranges::nth_element(
+      all, end, {}, [](const ProducerState* one) { return one->batches.front().base_offset; });
+  return **end;
 }
 
 std::vector<ProducerState> ProducerTable::snapshot(Timestamp now, int64_t expiry_ms) {

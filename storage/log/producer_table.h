@@ -32,8 +32,8 @@ struct ProducerState {
 /// Tells the retries of one partition's idempotent producers from their new batches. No I/O.
 class ProducerTable {
  public:
-  /// Beyond this many producers the quietest quarter is forgotten.
-  static constexpr size_t kProducersMax = 10'000;
+  /// By default a client gives a batch up after this long, so that no later retry is to be feared.
+  static constexpr int64_t kRetryTimeMs = 120'000;
 
   ProducerTable() = default;
   explicit ProducerTable(const std::vector<ProducerState>& snapshot);
@@ -44,8 +44,13 @@ class ProducerTable {
   [[nodiscard]] Result<std::optional<ProducerBatch>> check(BatchHeader batch,
                                                            bool may_be_forgotten) const;
 
-  /// Notes a batch as soon as it has its offsets.
-  void add(BatchHeader batch, Timestamp now);
+  /// kPolicyViolation if add() would forget a producer that may still retry.
+  [[nodiscard]] Result<void> check_room(BatchHeader batch, Timestamp now,
+                                        size_t producers_max) const;
+
+  /// Notes a batch as soon as it has its offsets. Beyond `producers_max`, the quietest quarter is
+  /// forgotten.
+  void add(BatchHeader batch, Timestamp now, size_t producers_max = SIZE_MAX);
 
   /// Forgets the batches from `offset` on. Their producers are expected to send them again.
   void roll_back(Offset offset);
@@ -57,9 +62,11 @@ class ProducerTable {
   [[nodiscard]] bool remembers(BatchHeader batch) const;
 
  private:
-  void forget_quietest();
+  /// The last to have written, of the quarter that has been silent for longest.
+  [[nodiscard]] const ProducerState& quietest_quarter_end() const;
 
   std::unordered_map<int64_t, ProducerState> producers_;
+  mutable Timestamp full_until_{INT64_MIN};  ///< Spares a flood of newcomers the search for room.
 };
 
 }  // namespace millrace

@@ -38,7 +38,7 @@ Task<Result<void>> scan_batches(LogState& log, Segment& segment, BatchScanner& s
     }
     segment.note(scanner.batch(), scanner.position(), log.spec.options, now);
     if (scanner.batch().base_offset() >= log.point.synced.offset) {
-      log.producers.add(scanner.batch(), now);
+      log.producers.add(scanner.batch(), now, log.context.options.producers_max);
       log.epochs.note(scanner.batch().leader_epoch(), scanner.batch().base_offset());
     }
   }

@@ -8,6 +8,7 @@ void BrokerTest::SetUp() {
   restart({{"log.dirs", "/data"},
            {"listeners", "PLAINTEXT://127.0.0.1:0"},
            {"journal.bytes", "4m"},
+           {"connections.max.idle.ms", "-1"},
            {"log.retention.ms", "-1"}});
   ASSERT_EQ(client().ask(create_request("t", 2)).topics[0].error, KafkaError::kNone);
 }

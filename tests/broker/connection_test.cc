@@ -15,6 +15,8 @@ using enum KafkaError;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
+constexpr int kInFlightMax = 64;
+
 class Connections : public BrokerTest {
  protected:
   /// On each shard, a client that announces a Produce of `length`, and goes silent after `sent`.
@@ -34,10 +36,11 @@ TEST_F(Connections, AdvertiseTheVersionRangesThatClientsLookFor) {
   for (const auto& api : client().ask(ApiVersionsRequest{}).apis) {
     ranges += fmt::format("{}:{}-{} ", api.key, api.min_version, api.max_version);
   }
-  EXPECT_EQ(ranges,
-            "0:0-11 1:4-12 2:1-7 3:0-12 8:2-8 9:1-8 10:0-4 11:0-9 12:0-4 13:0-5 14:0-5 15:0-5 "
-            "16:0-5 18:0-4 19:0-7 20:0-6 21:0-2 22:0-4 23:2-4 32:0-4 33:0-2 35:1-4 37:0-3 "
-            "42:0-2 43:0-2 44:0-1 45:0-1 46:0-0 47:0-0 60:0-1 68:0-1 ");
+  EXPECT_EQ(
+      ranges,
+      "0:0-11 1:4-12 2:1-7 3:0-12 8:2-8 9:1-8 10:0-4 11:0-9 12:0-4 13:0-5 14:0-5 15:0-5 "
+      "16:0-5 17:0-1 18:0-4 19:0-7 20:0-6 21:0-2 22:0-4 23:2-4 32:0-4 33:0-2 35:1-4 36:0-2 37:0-3 "
+      "42:0-2 43:0-2 44:0-1 45:0-1 46:0-0 47:0-0 48:0-1 50:0-0 51:0-0 60:0-1 68:0-1 ");
 }
 
 TEST_F(Connections, ApiVersionsFromTheFutureGetsAVersion0ReplyAndAnotherTry) {
@@ -65,7 +68,7 @@ TEST_F(Connections, RepliesKeepTheOrderOfTheRequests) {
 }
 
 TEST_F(Connections, ADeepPipelineIsAppendedInOrderAndAFetchSeesAllOfIt) {
-  constexpr int kRequests = 5 * Connection::kInFlightMax;
+  constexpr int kRequests = 5 * kInFlightMax;
   for (int i = 0; i < kRequests; ++i) {
     client().send(produce_request(i % 2, batch("v", i % 3 == 0 ? Codec::kGzip : Codec::kNone)));
   }
@@ -78,11 +81,19 @@ TEST_F(Connections, ADeepPipelineIsAppendedInOrderAndAFetchSeesAllOfIt) {
 
 TEST_F(Connections, ReadingPausesAtTheLimitOfRequestsInFlight) {
   const uint64_t before = simulation_.runtime.total(&Metrics::requests);
-  for (size_t i = 0; i < 2 * Connection::kInFlightMax; ++i) {
+  for (int i = 0; i < 2 * kInFlightMax; ++i) {
     client().send(fetch_request(0, 0, 60'000));
   }
   simulation_.world.run_for(1s);
-  EXPECT_EQ(simulation_.runtime.total(&Metrics::requests) - before, Connection::kInFlightMax);
+  EXPECT_EQ(simulation_.runtime.total(&Metrics::requests) - before, kInFlightMax);
+
+  restart({{"connections.max.in.flight.requests", "3"}});
+  const uint64_t restarted = simulation_.runtime.total(&Metrics::requests);
+  for (int i = 0; i < 10; ++i) {
+    client().send(fetch_request(0, 0, 60'000));
+  }
+  simulation_.world.run_for(1s);
+  EXPECT_EQ(simulation_.runtime.total(&Metrics::requests) - restarted, 3);
 }
 
 TEST_F(Connections, AreDealtToTheShardsInTurn) {
@@ -127,36 +138,106 @@ TEST_F(Connections, NeitherStalledHugeRequestsNorAnnouncementsHoldUpOrdinaryOnes
   EXPECT_LT(now() - start, 5s);
 }
 
-TEST_F(Connections, ARequestThatStallsLosesTheMemoryThatOthersWaitFor) {
-  for (int i = 0; i < 4; ++i) {  // A shard has 8 MiB for ordinary requests.
+TEST_F(Connections, ARequestThatStallsLosesItsMemoryOnceOthersWaitForIt) {
+  for (int i = 0; i < 2; ++i) {  // A shard has 4 MiB for connections' first large requests.
     stall(2 * kMiB - 4, 64 * kKiB);
   }
-  simulation_.world.run_for(1s);
-  const Instant start = now();
-  EXPECT_EQ(client().ask(MetadataRequest{}).brokers.size(), 1);
-  EXPECT_LT(now() - start, 1s);
+  simulation_.world.run_for(10s);
+  EXPECT_THAT(complaints(), ElementsAre());
 
+  for (int i = 0; i < 50; ++i) {
+    stall(2 * kMiB - 4, 64 * kKiB);
+  }
+  const Instant start = now();
   EXPECT_EQ(produce(0, batch("a")).error, kNone);
-  EXPECT_GT(now() - start, FrameReader::kArrivalTimeMax - 2s);
+  EXPECT_LT(now() - start, 500ms);
+  EXPECT_EQ(produce(0, batch(std::string(900 * kKiB, 'x'))).error, kNone);
+  EXPECT_LT(now() - start, 4s) << "a newcomer goes ahead of those who wait";
   EXPECT_TRUE(stalled_.front().is_closed());
-  EXPECT_THAT(complaints(), testing::Contains(HasSubstr("to arrive")));
+  EXPECT_THAT(complaints(), testing::Contains(HasSubstr("stopped arriving")));
+
+  const Instant proven = now();
+  EXPECT_EQ(produce(0, batch(std::string(900 * kKiB, 'x'))).error, kNone);
+  EXPECT_LT(now() - proven, 500ms);
+}
+
+TEST_F(Connections, AreLimitedInAllAndForEachAddress) {
+  const auto admitted = [this](const Changes& limits) {
+    restart(limits);
+    std::deque<Client> others;
+    for (const size_t before = complaints().size();
+         complaints().size() == before && others.size() < 9;) {
+      others.emplace_back(connect());
+      simulation_.world.run_for(1s);
+    }
+    EXPECT_TRUE(others.back().is_closed());
+    return others.size();  // With client(), and without the last.
+  };
+  EXPECT_EQ(admitted({{"max.connections", "5"}}), 5);
+  EXPECT_THAT(complaints().back(), HasSubstr("raise max.connections"));
+  EXPECT_EQ(admitted({{"max.connections.per.ip", "2"}}), 2);
+  EXPECT_THAT(complaints().back(), HasSubstr("raise max.connections.per.ip"));
+}
+
+TEST_F(Connections, AreClosedWhenIdleButNotWhileTheyWaitForUs) {
+  restart({{"connections.max.idle.ms", "10s"}});
+  Client dribbler = connect();
+  dribbler.send_bytes("\0\0\1\0\0\3"s);
+  client().send(fetch_request(0, 0, 60'000));
+  const Instant start = now();
+  for (int second = 0; second < 8; ++second) {
+    dribbler.send_bytes("x");
+    simulation_.world.run_for(1s);
+  }
+  EXPECT_TRUE(dribbler.is_closed());
+  EXPECT_THAT(now() - start, testing::AllOf(testing::Ge(9s), testing::Le(12s)));
+  EXPECT_EQ(only_partition(client().receive<FetchRequest>()).error, kNone);
+  EXPECT_TRUE(client().is_closed());
+  EXPECT_THAT(now() - start, testing::AllOf(testing::Ge(69s), testing::Le(72s)));
+  EXPECT_THAT(complaints(), ElementsAre());
+}
+
+TEST_F(Connections, ThoseThatNeverReadAreClosedOnceTheyHoldAQuarterOfTheMemory) {
+  for (int i = 0; i < 7; ++i) {
+    produce(0, batch(std::string(1000 * kKiB, 'x')));
+  }
+  for (int i = 0; i < 6; ++i) {  // Three on each shard, which allows 16 MiB.
+    stalled_.emplace_back(connect()).send(fetch_request(0, 0));
+  }
+  simulation_.world.run_for(10s);
+  EXPECT_THAT(complaints(), ElementsAre(HasSubstr("unread replies"), HasSubstr("unread replies")));
+}
+
+TEST_F(Connections, GroupsAreLimited) {
+  restart({{"max.groups", "1"}});
+  client().ask(FindCoordinatorRequest{.key = "g"}, 1);
+  OffsetCommitRequest other = commit_request(1);
+  other.group = "other";
+  EXPECT_EQ(only_partition(client().ask(commit_request(1))).error, kNone);
+  EXPECT_EQ(only_partition(client().ask(other)).error, kGroupMaxSizeReached);
+  EXPECT_THAT(complaints(), ElementsAre(HasSubstr("raise max.groups")));
+
+  DeleteGroupsRequest deletion;
+  deletion.groups.add() = "g";
+  EXPECT_EQ(client().ask(deletion).groups[0].error, kNone);
+  EXPECT_EQ(only_partition(client().ask(other)).error, kNone);
 }
 
 TEST_F(Connections, ThoseBeyondTheDescriptorLimitAreClosedUntilOneLeaves) {
   rlimit usual{};
   ASSERT_EQ(::getrlimit(RLIMIT_NOFILE, &usual), 0);
-  const rlimit ten_connections{.rlim_cur = 188, .rlim_max = usual.rlim_max};
-  ASSERT_EQ(::setrlimit(RLIMIT_NOFILE, &ten_connections), 0);
+  const rlimit seventeen_connections{.rlim_cur = 144, .rlim_max = usual.rlim_max};
+  ASSERT_EQ(::setrlimit(RLIMIT_NOFILE, &seventeen_connections), 0);
   restart();
   ASSERT_EQ(::setrlimit(RLIMIT_NOFILE, &usual), 0);
 
   std::deque<Client> others;
-  while (others.size() < 9) {
+  while (others.size() < 16) {
     EXPECT_EQ(others.emplace_back(connect()).ask(ApiVersionsRequest{}).error, kNone);
   }
   EXPECT_TRUE(connect().is_closed());
   EXPECT_TRUE(connect().is_closed());
-  EXPECT_THAT(complaints(), ElementsAre(HasSubstr("ulimit -n")));
+  EXPECT_THAT(complaints(), ElementsAre(HasSubstr("ulimit -n"), HasSubstr("ulimit -n")));
   others.front().close();
   simulation_.world.run_for(1s);
   EXPECT_EQ(connect().ask(ApiVersionsRequest{}).error, kNone);

@@ -49,7 +49,7 @@ class FrameReaderTest : public testing::Test {
   }
 
   sim::Simulation simulation;
-  RequestMemory memory{simulation.runtime.shard().scheduler, kMemoryBytes, kMemoryBytes};
+  RequestMemory memory{simulation.runtime.shard().scheduler, 16 * kMemoryBytes};
   std::unique_ptr<Socket> client;
   std::optional<FrameReader> reader;
   std::optional<Result<Frame>> pending;
@@ -63,7 +63,7 @@ class FrameReaderTest : public testing::Test {
     client = std::move(*connected);
     const auto accepted = co_await (*listener)->accept();
     server_ = shard_.network.adopt(*accepted);
-    reader.emplace(shard_, *server_, memory, 2 * kMemoryBytes);
+    reader.emplace(shard_, *server_, memory, 8 * kMemoryBytes);
     (*listener)->shutdown();
   }
 
@@ -122,57 +122,60 @@ CO_TEST_F(FrameReaderTest, ALargeBlockGoesWithItsFrameAndAnIdleConnectionHoldsLi
 CO_TEST_F(FrameReaderTest, OnlyProduceAndLargeFramesWaitForMemoryAndGetNoLargeBlockMeanwhile) {
   test.send_frames({test.request(kMetadataKey, 20), test.request(kProduceKey, 20),
                     test.request(kMetadataKey, 70 * kKiB)});
-  Semaphore::Permit everything = co_await test.memory.ordinary.acquire(kMemoryBytes);
+  Semaphore::Permit for_small = co_await test.memory.arrived.acquire(kMemoryBytes);
+  Semaphore::Permit for_large = co_await test.memory.unproven.acquire(kMemoryBytes);
   CO_EXPECT_OK(co_await test.reader->next());
 
   for (const size_t length : {size_t{20}, 70 * kKiB}) {
     co_await test.start_reading();
     EXPECT_FALSE(test.pending);
     EXPECT_LE(shard.buffers.used(), FrameReader::kStreamBlockBytes);
-    everything = {};
+    (length < kKiB ? for_small : for_large) = {};
     co_await shard.scheduler.sleep_for(1s);
     EXPECT_EQ(test.pending.value()->bytes.size(), length);
     test.pending.reset();
-    everything = co_await test.memory.ordinary.acquire(kMemoryBytes);
   }
 }
 
-CO_TEST_F(FrameReaderTest, AFrameIsChargedForItsWholeBlock) {
-  Semaphore::Permit over_half = co_await test.memory.ordinary.acquire(kMemoryBytes / 2 + 1);
-  test.send_frames({test.request(kProduceKey, 200 * kKiB), test.request(kProduceKey, 300 * kKiB)});
+CO_TEST_F(FrameReaderTest, AFrameIsChargedForItsWholeBlockAndAfterAPromptOneToAnotherShare) {
+  Semaphore::Permit most = co_await test.memory.prompt.acquire(3 * kMemoryBytes / 2 + 1);
+  test.send_frames({test.request(kProduceKey, 300 * kKiB), test.request(kProduceKey, 200 * kKiB),
+                    test.request(kProduceKey, 300 * kKiB)});
+  CO_EXPECT_OK(co_await test.reader->next());
   CO_EXPECT_OK(co_await test.reader->next());
   co_await test.start_reading();
   EXPECT_FALSE(test.pending);
-  over_half = {};
+  most = {};
   co_await shard.scheduler.sleep_for(1s);
   EXPECT_THAT(test.pending.value(), IsOk());
   test.pending.reset();
 }
 
 CO_TEST_F(FrameReaderTest, AnUnknownKeyIsRefusedWithoutWaitingForMemory) {
-  const Semaphore::Permit everything = co_await test.memory.ordinary.acquire(kMemoryBytes);
+  const Semaphore::Permit everything = co_await test.memory.unproven.acquire(kMemoryBytes);
   test.send(length_prefix(kMemoryBytes / 2) + test.request(99, 10));
   CO_EXPECT_THAT(co_await test.reader->next(), FailsWith(ErrorCode::kUnsupported, "key 99"));
 }
 
 CO_TEST_F(FrameReaderTest, ALengthBeyondTheSettingIsRefused) {
-  test.send(length_prefix(2 * kMemoryBytes + 1));
+  test.send(length_prefix(8 * kMemoryBytes + 1));
   CO_EXPECT_THAT(co_await test.reader->next(),
                  FailsWith(ErrorCode::kTooLarge, "socket.request.max.bytes"));
   EXPECT_EQ(shard.buffers.used(), 4 * kKiB);
 }
 
 CO_TEST_F(FrameReaderTest, ALengthBeyondTheRequestMemoryIsRefused) {
-  test.send(length_prefix(kMemoryBytes - 3));
+  test.send(length_prefix(4 * kMemoryBytes - 3));
   CO_EXPECT_THAT(co_await test.reader->next(), FailsWith(ErrorCode::kTooLarge, "--memory"));
 }
 
 CO_TEST_F(FrameReaderTest, AStreamThatEndsInMidFrameGivesItsMemoryBack) {
   test.send(length_prefix(kMemoryBytes - 4) + test.request(kProduceKey, 64 * kKiB));
   co_await test.start_reading();
-  EXPECT_NE(test.reader->deadline(), kNever);
+  EXPECT_THAT(test.reader->check_arrival(shard.clock.now() + FrameReader::kArrivalTimeMax),
+              FailsWith(ErrorCode::kTimedOut, "to arrive"));
   test.client->shutdown();
-  const Semaphore::Permit everything = co_await test.memory.ordinary.acquire(kMemoryBytes);
+  const Semaphore::Permit everything = co_await test.memory.unproven.acquire(kMemoryBytes);
   EXPECT_THAT(test.pending.value(), FailsWith(ErrorCode::kClosed));
 }
 

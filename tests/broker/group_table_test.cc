@@ -58,7 +58,8 @@ class GroupTables : public testing::Test {
 
   sim::Simulation simulation{1};
   ShardContext& shard = simulation.runtime.shard();
-  GroupMemory memory{shard};
+  GroupCensus census;
+  GroupMemory memory{shard, census};
   GroupTable table{shard.scheduler, memory, {}};
   size_t dropped = 0;
 };

@@ -4,7 +4,7 @@ test_programs += {
     'dependencies': [protocol_dep, support_dep],
   },
   'server': {
-    'sources': files('frame_reader_test.cc', 'metrics_server_test.cc'),
+    'sources': files('frame_reader_test.cc'),
     'dependencies': [broker_dep, support_dep],
   },
   'broker': {

@@ -78,7 +78,7 @@ Task<> Process::live(Settings settings) {
 }
 
 Task<Result<void>> Process::serve() {
-  const Endpoint address{"127.0.0.1", 9092};
+  const FrontAddresses address{{"PLAINTEXT", {"127.0.0.1", 9092}}};
   MR_CO_TRY(co_await engine_->announce(address));
   ShardContext& home = runtime.shard();
   Gate clients(home.scheduler);

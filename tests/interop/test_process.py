@@ -128,7 +128,7 @@ def test_io_uring_forbidden(node, error):
     [
         (["--set", "num.partition=3"], "not a setting", r"did you mean num\.partitions"),
         (["--set", "journal.bytes=1k"], "out of range", "1 MiB"),
-        (["--set", "ssl.keystore.location=/k"], "cannot be honoured", "remove it"),
+        (["--set", "authorizer.class.name=Acl"], "cannot be honoured", "remove it"),
         (["--set", "shards"], "no value", "KEY=VALUE"),
         (["--durability", "a\nb\x1b"], r"a\\x0ab\\x1b", "fsync or write"),
         (["--listen", "9092"], "not HOST:PORT", "127.0.0.1:9092"),

@@ -56,6 +56,18 @@ Task<Result<std::unique_ptr<File>>> SimDisk::open(std::string path, OpenOptions 
   co_return std::make_unique<SimFile>(owner_, files_, metrics_, place->inode, path, options);
 }
 
+Task<Result<void>> SimDisk::read_lent(const File& file, uint64_t position, MutableBytes into) {
+  const auto& source = static_cast<const SimFile&>(file);
+  const auto held = source.hold();
+  co_await owner_.latency();
+  const std::string bytes = source.splice(position, into.size());
+  if (bytes.size() < into.size()) {
+    co_return make_error(ErrorCode::kIo, "{} ends early", source.path());
+  }
+  copy_bytes(as_bytes(bytes), into);
+  co_return Result<void>{};
+}
+
 Task<Result<void>> SimDisk::make_directory(std::string path) {
   MR_CO_TRY(co_await perform(kMakeDirectory, path));
   const auto place = files_.locate(path);

@@ -13,6 +13,7 @@ class SimDisk final : public Disk {
       : owner_(owner), files_(files), metrics_(metrics) {}
 
   Task<Result<std::unique_ptr<File>>> open(std::string path, OpenOptions options) override;
+  Task<Result<void>> read_lent(const File& file, uint64_t position, MutableBytes into) override;
   Task<Result<void>> make_directory(std::string path) override;
   Task<Result<void>> sync_directory(std::string path) override;
   Task<Result<std::vector<DirectoryEntry>>> list(std::string path) override;

@@ -7,7 +7,7 @@
 
 namespace millrace::sim {
 
-class SimRuntime::Shard final : public Actor {
+class SimRuntime::Shard final : public Actor, public Offload {
  public:
   Shard(SimRuntime& runtime, Filesystem& files, ShardId id, size_t memory_bytes)
       : Actor(runtime.world_),
@@ -18,10 +18,15 @@ class SimRuntime::Shard final : public Actor {
         random_(world().random().next()),
         disk_(*this, files, metrics_),
         network_(*this, runtime.host_, metrics_),
-        context_{id,      scheduler_, mailbox_, buffers_, world(),
-                 random_, disk_,      network_, metrics_, runtime.logger_} {}
+        context_{id,    scheduler_, mailbox_, buffers_, world(),        random_,
+                 disk_, network_,   *this,    metrics_, runtime.logger_} {}
 
   [[nodiscard]] ShardContext& context() { return context_; }
+
+  Task<> run(const std::function<void()>& call) override {
+    co_await latency();
+    call();
+  }
 
  private:
   [[nodiscard]] Instant next_turn() override {

@@ -22,7 +22,7 @@ class Producers : public testing::Test {
     return BatchHeader(bytes);
   }
   void add(int64_t id, int32_t sequence, int32_t records = 1, Timestamp now = {}) {
-    table.add(header(id, sequence, records), now);
+    table.add(header(id, sequence, records), now, kProducersMax);
     end = end + records;
   }
   auto check(int64_t id, int32_t sequence, int32_t records = 1) {
@@ -34,6 +34,7 @@ class Producers : public testing::Test {
     return IsOkAnd(Optional(Field(&ProducerBatch::base_offset, Offset{offset})));
   }
 
+  static constexpr size_t kProducersMax = 100;
   std::array<std::byte, kBatchHeaderBytes> bytes{};
   Offset end;
   ProducerTable table;
@@ -69,7 +70,7 @@ TEST_F(Producers, ASnapshotKeepsAllButTheExpired) {
 }
 
 TEST_F(Producers, AFloodOfProducersPushesOutOnlyTheQuietest) {
-  constexpr int64_t kFlood = ProducerTable::kProducersMax;
+  constexpr int64_t kFlood = kProducersMax;
   add(0, 0);
   for (int64_t id = 1; id < kFlood; ++id) {
     add(id, 0);
@@ -79,6 +80,21 @@ TEST_F(Producers, AFloodOfProducersPushesOutOnlyTheQuietest) {
   EXPECT_THAT(check(0, 1), repeats(kFlood));
   EXPECT_THAT(check(1, 0), is_new());
   EXPECT_LT(table.snapshot({}, 1000).size(), kFlood);
+}
+
+TEST_F(Producers, ANewcomerIsRefusedRatherThanOneForgottenWhoMayStillRetry) {
+  for (int64_t id = 0; id < int64_t{kProducersMax}; ++id) {
+    add(id, 0, 1, Timestamp{id});
+  }
+  const auto room = [&](int64_t id, int64_t now) {
+    return table.check_room(header(id, 0, 1), Timestamp{now}, kProducersMax);
+  };
+  constexpr int64_t kQuarterIsQuiet = kProducersMax / 4 - 1 + ProducerTable::kRetryTimeMs;
+  EXPECT_THAT(room(7, 1000), IsOk());
+  EXPECT_THAT(room(-1, 1000), IsOk());
+  EXPECT_THAT(room(500, kQuarterIsQuiet - 1),
+              FailsWith(ErrorCode::kPolicyViolation, "max.producers.per.partition"));
+  EXPECT_THAT(room(500, kQuarterIsQuiet), IsOk());
 }
 
 constexpr JournalState kJournal{1, 2 * kMiB, kMiB, {3 * kMiB, 4}};

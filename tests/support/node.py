@@ -57,7 +57,7 @@ class Node:
             *(self.program, "serve", "--data-dir", self.data_dir, "--shards", "2"),
             *("--listen", f"{self.host}:{self.port}", "--metrics", f"{self.host}:0"),
             *("--set", "num.partitions=16", "--set", "journal.bytes=8MiB"),
-            *("--set", "offsets.topic.num.partitions=2"),
+            *("--set", "offsets.topic.num.partitions=2", "--set", "shard.stall.warning.ms=1h"),
             *arguments,
         ]
 

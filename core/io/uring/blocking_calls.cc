@@ -6,11 +6,17 @@
 
 namespace millrace {
 
-BlockingCalls::BlockingCalls(Ring& ring, Scheduler& scheduler, Descriptor finished)
+BlockingCalls::BlockingCalls(Ring& ring, Scheduler& scheduler, Descriptor finished,
+                             std::function<void()> prepare)
     : ring_(ring),
       turn_(scheduler, 1),
       finished_(std::move(finished)),
-      thread_([this](const std::stop_token& stop) { serve(stop); }) {}
+      thread_([this, prepare = std::move(prepare)](const std::stop_token& stop) {
+        if (prepare) {
+          prepare();
+        }
+        serve(stop);
+      }) {}
 
 Task<> BlockingCalls::run(const std::function<void()>& call) {
   const Semaphore::Permit turn = co_await turn_.acquire();

@@ -6,20 +6,20 @@
 #include <thread>
 
 #include "core/io/descriptor.h"
+#include "core/io/offload.h"
 #include "core/io/uring/ring.h"
 #include "core/runtime/semaphore.h"
 #include "core/runtime/task.h"
 
 namespace millrace {
 
-/// Makes the few calls that io_uring lacks (truncating, listing, resolving) on a thread beside the
-/// shard, one at a time. None of them is on the data path.
-class BlockingCalls {
+class BlockingCalls final : public Offload {
  public:
-  /// `finished` is an eventfd.
-  BlockingCalls(Ring& ring, Scheduler& scheduler, Descriptor finished);
+  /// `finished` is an eventfd. The thread begins with `prepare`, if there is one.
+  BlockingCalls(Ring& ring, Scheduler& scheduler, Descriptor finished,
+                std::function<void()> prepare = {});
 
-  Task<> run(const std::function<void()>& call);
+  Task<> run(const std::function<void()>& call) override;
 
  private:
   void serve(const std::stop_token& stop);

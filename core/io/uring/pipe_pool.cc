@@ -3,7 +3,6 @@
 #include <fcntl.h>
 
 #include <array>
-#include <cerrno>
 
 #include "core/base/bytes.h"
 
@@ -16,25 +15,28 @@ constexpr size_t kIdleMax = 4;
 
 }  // namespace
 
-Result<Pipe> PipePool::take() {
+std::optional<Pipe> PipePool::take() {
   if (!idle_.empty()) {
     Pipe pipe = std::move(idle_.back());
     idle_.pop_back();
     return pipe;
   }
   std::array<int, 2> ends{};
-  if (::pipe2(ends.data(), O_CLOEXEC) != 0) {
-    return system_error(errno, "cannot make a pipe to splice through");
+  if (left_ == 0 || ::pipe2(ends.data(), O_CLOEXEC) != 0) {
+    return std::nullopt;
   }
+  --left_;
   ::fcntl(ends[0], F_SETPIPE_SZ, kPipeBytes);
   return Pipe{.read_end = Descriptor(ends[0]),
               .write_end = Descriptor(ends[1]),
               .capacity = static_cast<size_t>(::fcntl(ends[0], F_GETPIPE_SZ))};
 }
 
-void PipePool::give_back(Pipe pipe) {
-  if (idle_.size() < kIdleMax && pipe.capacity == kPipeBytes) {
+void PipePool::give_back(Pipe pipe, bool is_empty) {
+  if (is_empty && idle_.size() < kIdleMax && pipe.capacity == kPipeBytes) {
     idle_.push_back(std::move(pipe));
+  } else {
+    ++left_;
   }
 }
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <vector>
 
-#include "core/base/result.h"
 #include "core/io/descriptor.h"
 
 namespace millrace {
@@ -17,12 +17,15 @@ struct Pipe {
 /// The pipes through which one shard splices. A connection holds one only while it sends a range.
 class PipePool {
  public:
-  Result<Pipe> take();
+  explicit PipePool(size_t pipes_max) : left_(pipes_max) {}
 
-  /// `pipe` must be empty.
-  void give_back(Pipe pipe);
+  /// None while all are taken, or if the system has no more.
+  std::optional<Pipe> take();
+
+  void give_back(Pipe pipe, bool is_empty);
 
  private:
+  size_t left_;
   std::vector<Pipe> idle_;
 };
 

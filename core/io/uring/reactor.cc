@@ -3,11 +3,29 @@
 #include <sched.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <functional>
+#include <vector>
 
 namespace millrace {
+namespace {
+
+/// On a CPU with a busy shard the thread then gets a tenth of the time.
+void give_way_to_shards(const std::vector<int>& allowed) {
+  constexpr int kNiceness = 10;
+  ::prctl(PR_SET_NAME, "computing");
+  ::setpriority(PRIO_PROCESS, 0, ::getpriority(PRIO_PROCESS, 0) + kNiceness);
+  cpu_set_t cpus{};
+  for (const int cpu : allowed) {
+    CPU_SET(cpu, &cpus);
+  }
+  ::sched_setaffinity(0, sizeof(cpus), &cpus);
+}
+
+}  // namespace
 
 Result<std::unique_ptr<Reactor>> Reactor::create(const Options& options, Mesh& mesh,
                                                  const Logger& logger) {
@@ -25,26 +43,30 @@ Result<std::unique_ptr<Reactor>> Reactor::create(const Options& options, Mesh& m
   MR_TRY(ring);
   auto polled_ring = options.polls_drives ? Ring::create_polled() : std::unique_ptr<Ring>();
   MR_TRY(polled_ring);
-  Descriptor event(::eventfd(0, EFD_CLOEXEC));
-  if (!event.valid()) {
+  std::array events{Descriptor(::eventfd(0, EFD_CLOEXEC)), Descriptor(::eventfd(0, EFD_CLOEXEC))};
+  if (!std::ranges::all_of(events, &Descriptor::valid)) {
     return system_error(errno, "cannot make an eventfd");
   }
   std::unique_ptr<Reactor> reactor(new Reactor(options, std::move(*ring), std::move(*polled_ring),
-                                               std::move(event), mesh, logger));
+                                               std::move(events), mesh, logger));
   ::prctl(PR_SET_NAME, fmt::format("shard-{}", options.id.value).c_str());
   return reactor;
 }
 
 Reactor::Reactor(const Options& options, std::unique_ptr<Ring> ring,
-                 std::unique_ptr<Ring> polled_ring, Descriptor event, Mesh& mesh,
+                 std::unique_ptr<Ring> polled_ring, std::array<Descriptor, 2> events, Mesh& mesh,
                  const Logger& logger)
     : spin_(options.spin),
       ring_(std::move(ring)),
       polled_ring_(std::move(polled_ring)),
       mailbox_(mesh, options.id, metrics_),
       buffers_(options.memory_bytes),
-      blocking_(*ring_, scheduler_, std::move(event)),
+      blocking_(*ring_, scheduler_, std::move(events[0])),
+      computing_(*ring_, scheduler_, std::move(events[1]),
+                 std::bind_front(give_way_to_shards, std::vector(options.worker_cpus.begin(),
+                                                                 options.worker_cpus.end()))),
       drives_(scheduler_, options.io_depth),
+      pipes_(options.pipes_max),
       context_{.id = options.id,
                .scheduler = scheduler_,
                .mailbox = mailbox_,
@@ -53,6 +75,7 @@ Reactor::Reactor(const Options& options, std::unique_ptr<Ring> ring,
                .random = random_,
                .disk = disk_,
                .network = network_,
+               .offload = computing_,
                .metrics = metrics_,
                .logger = logger} {}
 

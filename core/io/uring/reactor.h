@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <memory>
 #include <optional>
@@ -24,6 +25,7 @@ class Reactor {
     size_t memory_bytes = 0;
     Duration spin{0};
     size_t io_depth = 0;
+    size_t pipes_max = 0;
     std::optional<int> submitter_cpu;  ///< Of a kernel thread that takes the submissions.
     bool polls_drives = false;
   };
@@ -43,7 +45,7 @@ class Reactor {
 
  private:
   Reactor(const Options& options, std::unique_ptr<Ring> ring, std::unique_ptr<Ring> polled_ring,
-          Descriptor event, Mesh& mesh, const Logger& logger);
+          std::array<Descriptor, 2> events, Mesh& mesh, const Logger& logger);
 
   void await_work();
   [[nodiscard]] bool spin_until(Instant limit);
@@ -61,10 +63,12 @@ class Reactor {
   Scheduler scheduler_{clock_};
   Mailbox mailbox_;
   BufferPool buffers_;
-  BlockingCalls blocking_;
+  BlockingCalls blocking_;  ///< For the few calls that io_uring lacks, none on the data path.
+  BlockingCalls computing_;
   DriveQueues drives_;
   UringDisk disk_{{*ring_, polled_ring_.get(), blocking_, drives_, metrics_}};
-  UringNetwork network_{*ring_, blocking_, drives_, metrics_};
+  PipePool pipes_;
+  UringNetwork network_{{*ring_, pipes_, drives_, disk_, buffers_, metrics_}, blocking_};
   ShardContext context_;
 };
 

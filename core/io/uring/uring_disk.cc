@@ -68,6 +68,27 @@ Task<Result<std::unique_ptr<File>>> UringDisk::open(std::string path, OpenOption
   co_return std::unique_ptr<File>(std::move(file));
 }
 
+Task<Result<void>> UringDisk::read_lent(const File& file, uint64_t position, MutableBytes into) {
+  const auto& source = dynamic_cast<const UringFile&>(file);
+  Semaphore::Permit turn;
+  if (Semaphore* const queue = services_.drives.find(source.drive())) {
+    Semaphore::Permit granted = co_await queue->acquire();
+    turn = std::move(granted);
+  }
+  while (!into.empty()) {
+    Operation read(services_.ring);
+    io_uring_prep_read(read.sqe(), source.descriptor(), into.data(),
+                       static_cast<unsigned>(into.size()), position);
+    const int count = co_await read;
+    if (count <= 0) {
+      co_return source.error(count == 0 ? ENODATA : -count, "read");
+    }
+    position += count;
+    into = into.subspan(count);
+  }
+  co_return Result<void>{};
+}
+
 Task<Result<void>> UringDisk::make_directory(std::string path) {
   Operation make(services_.ring);
   io_uring_prep_mkdirat(make.sqe(), AT_FDCWD, path.c_str(), 0755);

@@ -114,7 +114,11 @@ Task<Result<void>> UringFile::write_at(uint64_t position, std::span<const Bytes>
     }
     MR_CO_TRY(as_final(outcome(count == 0 ? -EIO : count, "write")));
     metrics_.written_bytes.add(count);
-    metrics_.flushes.add(sync == Sync::kYes ? 1 : 0);
+    if (sync == Sync::kYes) {
+      count_flush(count);
+    } else {
+      unsynced_bytes_ += count;
+    }
     position += count;
     vectors.advance(count);
   }
@@ -122,11 +126,19 @@ Task<Result<void>> UringFile::write_at(uint64_t position, std::span<const Bytes>
 }
 
 Task<Result<void>> UringFile::sync() {
+  const uint64_t bytes = std::exchange(unsynced_bytes_, 0);
   Operation sync(ring_);
   io_uring_prep_fsync(sync.sqe(), descriptor_, IORING_FSYNC_DATASYNC);
   const int result = co_await sync;
-  metrics_.flushes.add(result < 0 ? 0 : 1);
+  if (result >= 0) {
+    count_flush(bytes);
+  }
   co_return as_final(outcome(result, "sync"));
+}
+
+void UringFile::count_flush(uint64_t bytes) {
+  metrics_.flushes.add(1);
+  metrics_.flush_bytes.record(bytes);
 }
 
 Task<Result<void>> UringFile::allocate(uint64_t position, uint64_t length) {

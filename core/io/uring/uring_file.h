@@ -54,6 +54,7 @@ class UringFile final : public File {
   Task<Result<void>> examine(unsigned fields, struct statx& status);
   [[nodiscard]] Ring* transfer_ring() const;
   [[nodiscard]] bool falls_back(Ring*& ring, int result) const;
+  void count_flush(uint64_t bytes);
   Result<void> hold_in(Ring& ring, std::optional<unsigned>& slot);
 
   Ring& ring_;
@@ -65,6 +66,7 @@ class UringFile final : public File {
   Semaphore* queue_;  ///< Null if the depth has no limit.
   std::string path_;
   bool direct_;
+  uint64_t unsynced_bytes_ = 0;
   std::optional<unsigned> lock_slot_;  ///< Where the ring holds the file, while it is locked.
   std::optional<unsigned> polled_lock_slot_;
 };

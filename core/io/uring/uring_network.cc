@@ -8,8 +8,6 @@
 
 #include <cerrno>
 
-#include "core/io/uring/uring_socket.h"
-
 namespace millrace {
 namespace {
 
@@ -157,11 +155,18 @@ class UringReadiness final : public Readiness {
 }  // namespace
 
 Task<Result<std::unique_ptr<Listener>>> UringNetwork::listen(Endpoint endpoint, int backlog) {
-  const auto addresses = co_await resolve(blocking_, endpoint, AI_PASSIVE);
+  Endpoint wanted = endpoint;
+  if (wanted.host.empty() &&
+      Descriptor(::socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0)).valid()) {
+    wanted.host = "::";
+  }
+  const auto addresses = co_await resolve(blocking_, wanted, AI_PASSIVE);
   MR_CO_TRY(addresses);
   const addrinfo& address = **addresses;
   Descriptor socket(::socket(address.ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
   const int on = 1;
+  const int off = 0;
+  ::setsockopt(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof(off));
   if (!socket.valid() ||
       ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) != 0 ||
       ::bind(socket.get(), address.ai_addr, address.ai_addrlen) != 0 ||
@@ -181,7 +186,7 @@ std::unique_ptr<Socket> UringNetwork::adopt(Accepted connection) {
   const int on = 1;
   ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
   ::setsockopt(socket.get(), SOL_SOCKET, SO_KEEPALIVE, &on, sizeof(on));
-  return std::make_unique<UringSocket>(ring_, pipes_, drives_, metrics_, std::move(socket));
+  return std::make_unique<UringSocket>(services_, std::move(socket));
 }
 
 Result<std::unique_ptr<Socket>> UringNetwork::borrow(int descriptor) {
@@ -195,7 +200,7 @@ Result<std::unique_ptr<Socket>> UringNetwork::borrow(int descriptor) {
   if (!copy.valid()) {
     return system_error(errno, "cannot use the socket");
   }
-  return std::make_unique<UringSocket>(ring_, pipes_, drives_, metrics_, std::move(copy));
+  return std::make_unique<UringSocket>(services_, std::move(copy));
 }
 
 std::unique_ptr<Readiness> UringNetwork::watch(int descriptor) {

@@ -1,18 +1,15 @@
 #pragma once
 
-#include "core/base/metrics.h"
 #include "core/io/network.h"
 #include "core/io/uring/blocking_calls.h"
-#include "core/io/uring/drive_queues.h"
-#include "core/io/uring/pipe_pool.h"
-#include "core/io/uring/ring.h"
+#include "core/io/uring/uring_socket.h"
 
 namespace millrace {
 
 class UringNetwork final : public Network {
  public:
-  UringNetwork(Ring& ring, BlockingCalls& blocking, DriveQueues& drives, Metrics& metrics)
-      : ring_(ring), blocking_(blocking), drives_(drives), metrics_(metrics) {}
+  UringNetwork(const SocketServices& services, BlockingCalls& blocking)
+      : ring_(services.ring), blocking_(blocking), services_(services) {}
 
   Task<Result<std::unique_ptr<Listener>>> listen(Endpoint endpoint, int backlog) override;
   std::unique_ptr<Dialer> dialer() override;
@@ -23,9 +20,7 @@ class UringNetwork final : public Network {
  private:
   Ring& ring_;
   BlockingCalls& blocking_;
-  DriveQueues& drives_;
-  Metrics& metrics_;
-  PipePool pipes_;
+  SocketServices services_;
 };
 
 }  // namespace millrace

@@ -10,6 +10,7 @@
 #include <system_error>
 #include <thread>
 
+#include "core/io/descriptor_plan.h"
 #include "core/io/uring/polling_check.h"
 #include "core/io/uring/reactor.h"
 #include "core/settings/settings.h"
@@ -87,14 +88,16 @@ class UringRuntime final : public Runtime {
   }
 
   void shard_main(ShardId id) {
-    const Reactor::Options options{.id = id,
-                                   .cpu = options_.cpus[id.value % options_.cpus.size()],
-                                   .worker_cpus = options_.cpus,
-                                   .memory_bytes = options_.memory_bytes / options_.shard_count,
-                                   .spin = options_.spin,
-                                   .io_depth = options_.io_depth,
-                                   .submitter_cpu = submitter_cpu(options_, id),
-                                   .polls_drives = options_.io_poll == IoPoll::kCompletions};
+    const Reactor::Options options{
+        .id = id,
+        .cpu = options_.cpus[id.value % options_.cpus.size()],
+        .worker_cpus = options_.cpus,
+        .memory_bytes = options_.memory_bytes / options_.shard_count,
+        .spin = options_.spin,
+        .io_depth = options_.io_depth,
+        .pipes_max = DescriptorPlan::for_shards(options_.shard_count).pipes_per_shard,
+        .submitter_cpu = submitter_cpu(options_, id),
+        .polls_drives = options_.io_poll == IoPoll::kCompletions};
     std::unique_ptr<Reactor>& reactor = reactors_[id.value];
     try {
       if (auto created = Reactor::create(options, mesh_, logger_)) {

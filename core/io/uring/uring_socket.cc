@@ -9,6 +9,7 @@
 #include <array>
 #include <cerrno>
 
+#include "core/io/file_copier.h"
 #include "core/io/uring/io_vectors.h"
 #include "core/io/uring/uring_file.h"
 
@@ -25,7 +26,12 @@ Endpoint endpoint_from(decltype(::getsockname) query, int socket) {
     ::getnameinfo(reinterpret_cast<sockaddr*>(&address), length, host.data(), host.size(), nullptr,
                   0, NI_NUMERICHOST);
   }
-  return {.host = host.data(), .port = ntohs(address.sin6_port)};
+  // That is how a listener for both families sees an IPv4 address.
+  constexpr std::string_view kMappedPrefix = "::ffff:";
+  const bool is_mapped =
+      address.sin6_family == AF_INET6 && IN6_IS_ADDR_V4MAPPED(&address.sin6_addr);
+  return {.host = host.data() + (is_mapped ? kMappedPrefix.size() : 0),
+          .port = ntohs(address.sin6_port)};
 }
 
 /// Whatever the cause, the connection is over. That tells it from the failure of a file.
@@ -39,12 +45,9 @@ Endpoint local_endpoint(int socket) {
   return endpoint_from(::getsockname, socket);
 }
 
-UringSocket::UringSocket(Ring& ring, PipePool& pipes, DriveQueues& drives, Metrics& metrics,
-                         Descriptor socket)
-    : ring_(ring),
-      pipes_(pipes),
-      drives_(drives),
-      metrics_(metrics),
+UringSocket::UringSocket(const SocketServices& services, Descriptor socket)
+    : ring_(services.ring),
+      services_(services),
       socket_(std::move(socket)),
       peer_(endpoint_from(::getpeername, socket_.get())) {}
 
@@ -92,10 +95,20 @@ Task<Result<void>> UringSocket::send(std::span<const Bytes> parts, bool more) {
 }
 
 Task<Result<void>> UringSocket::send_file(File& file, uint64_t position, size_t length) {
+  std::optional<Pipe> pipe = services_.pipes.take();
+  if (!pipe) {  // Readers who have stalled may hold them all.
+    const FileCopier copier{services_.disk, services_.buffers, services_.metrics};
+    co_return co_await copier.send(*this, file, position, length);
+  }
   const auto& source = dynamic_cast<const UringFile&>(file);
-  auto pipe = pipes_.take();
-  MR_CO_TRY(pipe);
-  Semaphore* queue = drives_.find(source.drive());
+  Result<void> sent = co_await splice(*pipe, source, position, length);
+  services_.pipes.give_back(std::move(*pipe), sent.has_value());
+  co_return sent;
+}
+
+Task<Result<void>> UringSocket::splice(const Pipe& pipe, const UringFile& file, uint64_t position,
+                                       size_t length) {
+  Semaphore* queue = services_.drives.find(file.drive());
   // Borrowed sockets that block can hold all the workers, and a permit must not wait for those.
   if (queue != nullptr && (::fcntl(socket_.get(), F_GETFL) & O_NONBLOCK) == 0) {
     queue = nullptr;
@@ -107,19 +120,18 @@ Task<Result<void>> UringSocket::send_file(File& file, uint64_t position, size_t 
       turn = std::move(granted);
     }
     Operation fill(ring_);
-    io_uring_prep_splice(fill.sqe(), source.descriptor(), static_cast<int64_t>(position),
-                         pipe->write_end.get(), kNoPosition,
-                         static_cast<unsigned>(std::min(length, pipe->capacity)), 0);
+    io_uring_prep_splice(fill.sqe(), file.descriptor(), static_cast<int64_t>(position),
+                         pipe.write_end.get(), kNoPosition,
+                         static_cast<unsigned>(std::min(length, pipe.capacity)), 0);
     const int count = co_await fill;
     turn = Semaphore::Permit();  // A slow reader must not hold up the drive.
     if (count <= 0) {
-      co_return source.error(count == 0 ? ENODATA : -count, "splice from");
+      co_return file.error(count == 0 ? ENODATA : -count, "splice from");
     }
     position += count;
     length -= count;
-    MR_CO_TRY(co_await drain(*pipe, count, length > 0));
+    MR_CO_TRY(co_await drain(pipe, count, length > 0));
   }
-  pipes_.give_back(std::move(*pipe));
   co_return Result<void>{};
 }
 
@@ -135,7 +147,7 @@ Task<Result<void>> UringSocket::drain(const Pipe& pipe, size_t length, bool more
       co_return send_error(count == 0 ? EPIPE : -count);
     } else {
       length -= count;
-      metrics_.read_splice_bytes.add(count);
+      services_.metrics.read_splice_bytes.add(count);
     }
   }
   co_return Result<void>{};

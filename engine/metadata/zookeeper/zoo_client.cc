@@ -66,6 +66,14 @@ struct ZooClient::Callbacks {
     on_done(status, ticket);
   }
 
+  static void on_acl(int status, ACL_vector* acl, Stat* /*stat*/, const void* ticket) {
+    if (status == ZOK) {
+      request_of(ticket).is_exclusive =
+          acl->count == 1 && std::string_view(acl->data->id.scheme) == "digest";
+    }
+    on_done(status, ticket);
+  }
+
   template <class Unused>
   static void on_status(int status, const Unused* /*detail*/, const void* ticket) {
     on_done(status, ticket);
@@ -92,6 +100,7 @@ struct ZooClient::Callbacks {
     if (type != ZOO_SESSION_EVENT) {
       return;
     }
+    const std::lock_guard set_up(static_cast<ZooClient*>(client)->set_up_);
     ZooEvent event{.kind = ZooEvent::Kind::kDisconnected};
     if (state == ZOO_CONNECTED_STATE) {
       event = {.kind = ZooEvent::Kind::kConnected,
@@ -108,8 +117,10 @@ struct ZooClient::Callbacks {
     ZooRequest& request = *ticket->request;
     const char* const path = request.path.c_str();
     const watcher_fn watcher = watcher_for(request.watch);
-    const auto make = [&](int mode) {
-      return zoo_acreate(handle, path, nullptr, -1, &ZOO_OPEN_ACL_UNSAFE, mode, on_status, ticket);
+    ACL_vector* const own =
+        ticket->client.access_.is_exclusive ? &ZOO_CREATOR_ALL_ACL : &ZOO_OPEN_ACL_UNSAFE;
+    const auto make = [&](int mode, const ACL_vector* acl) {
+      return zoo_acreate(handle, path, nullptr, -1, acl, mode, on_status, ticket);
     };
     switch (request.kind) {
       case ZooRequest::Kind::kGet:
@@ -118,11 +129,22 @@ struct ZooClient::Callbacks {
         return zoo_awexists(handle, path, watcher, &ticket->client, on_status, ticket);
       case ZooRequest::Kind::kChildren:
         return zoo_awget_children(handle, path, watcher, &ticket->client, on_children, ticket);
+      case ZooRequest::Kind::kGetAcl:
+        return zoo_aget_acl(handle, path, on_acl, ticket);
+      case ZooRequest::Kind::kSetAcl:
+        return zoo_aset_acl(handle, path, -1, own, on_done, ticket);
+      case ZooRequest::Kind::kMakeShared:
+        return make(ZOO_PERSISTENT, &ZOO_OPEN_ACL_UNSAFE);
       case ZooRequest::Kind::kMakeNode:
-        return make(ZOO_PERSISTENT);
+        return make(ZOO_PERSISTENT, own);
       case ZooRequest::Kind::kMakeContainer:
-        return make(ZOO_CONTAINER);
+        return make(ZOO_CONTAINER, own);
       case ZooRequest::Kind::kMulti:
+        for (zoo_op_t& operation : request.operations) {
+          if (operation.type == ZOO_CREATE_OP) {
+            operation.create_op.acl = own;
+          }
+        }
         request.results.resize(request.operations.size());
         return zoo_amulti(handle, static_cast<int>(request.operations.size()),
                           request.operations.data(), request.results.data(), on_done, ticket);
@@ -131,12 +153,13 @@ struct ZooClient::Callbacks {
   }
 };
 
-std::shared_ptr<ZooClient> ZooClient::start(std::string servers, Duration timeout, int doorbell) {
+std::shared_ptr<ZooClient> ZooClient::start(std::string servers, Duration timeout, ZooAccess access,
+                                            int doorbell) {
   // The client would write to stderr, and its callback for logging is not told whose line it is.
   static std::once_flag silenced;
   std::call_once(silenced, zoo_set_debug_level, ZooLogLevel{});
 
-  std::shared_ptr<ZooClient> client(new ZooClient(doorbell));
+  std::shared_ptr<ZooClient> client(new ZooClient(std::move(access), doorbell));
   // Detached, so that a name server that does not answer holds up nobody.
   std::thread(&ZooClient::keep_handle, client, std::move(servers), timeout).detach();
   return client;
@@ -180,11 +203,18 @@ void ZooClient::keep_handle(const std::string& servers, Duration timeout) {
   const auto timeout_ms = static_cast<int>(timeout / std::chrono::milliseconds(1));
   const auto is_stopping = [this] { return stopping_; };
   while (true) {
+    std::unique_lock setting_up(set_up_);
     zhandle_t* const handle = zookeeper_init(servers.c_str(), Callbacks::on_session, timeout_ms,
                                              nullptr, this, ZOO_NO_LOG_CLIENTENV);
     if (handle != nullptr) {
+      // It goes out ahead of any request, on this connection and on each later one.
+      if (const std::string& credentials = access_.credentials; !credentials.empty()) {
+        zoo_add_auth(handle, "digest", credentials.data(), static_cast<int>(credentials.size()),
+                     nullptr, nullptr);
+      }
       // Names are then resolved for each connection, instead of for each packet.
       zoo_set_servers_resolution_delay(handle, -1);
+      setting_up.unlock();
       std::unique_lock lock(mutex_);
       stop_requested_.wait(lock, is_stopping);
       lock.unlock();

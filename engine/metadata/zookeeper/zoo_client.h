@@ -6,10 +6,12 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "core/base/time.h"
 #include "engine/metadata/zookeeper/c_client.h"
+#include "engine/metadata/zookeeper/zoo_access.h"
 
 namespace millrace {
 
@@ -18,7 +20,17 @@ enum class ZooWatch { kNone, kKey, kNames };
 
 /// One request to ZooKeeper, and room for its reply.
 struct ZooRequest {
-  enum class Kind { kGet, kExists, kChildren, kMakeNode, kMakeContainer, kMulti };
+  enum class Kind {
+    kGet,
+    kExists,
+    kChildren,
+    kMakeShared,
+    kMakeNode,
+    kMakeContainer,
+    kMulti,
+    kGetAcl,
+    kSetAcl
+  };
 
   Kind kind = Kind::kGet;
   std::string path;
@@ -30,6 +42,7 @@ struct ZooRequest {
   Stat stat{};
   std::vector<std::string> children;
   std::vector<zoo_op_result_t> results;
+  bool is_exclusive = false;  ///< Whether the node's ACL admits one digest alone.
 };
 
 struct ZooEvent {
@@ -51,7 +64,8 @@ class ZooClient {
  public:
   /// Sends a byte to the socket `doorbell` when there are events, and closes it once stop() has
   /// taken effect. The threads keep off the caller's CPUs if the process has others.
-  static std::shared_ptr<ZooClient> start(std::string servers, Duration timeout, int doorbell);
+  static std::shared_ptr<ZooClient> start(std::string servers, Duration timeout, ZooAccess access,
+                                          int doorbell);
 
   /// After ZOK one kReply follows, unless stop() comes first. `handle` is from a kConnected.
   int submit(zhandle_t* handle, const std::shared_ptr<ZooRequest>& request);
@@ -67,12 +81,15 @@ class ZooClient {
  private:
   struct Callbacks;
 
-  explicit ZooClient(int doorbell) : doorbell_(doorbell) {}
+  ZooClient(ZooAccess access, int doorbell) : access_(std::move(access)), doorbell_(doorbell) {}
 
   void keep_handle(const std::string& servers, Duration timeout);
   void post(ZooEvent event);
 
+  const ZooAccess access_;
   int doorbell_;
+  std::mutex
+      set_up_;        ///< Keeps the news of a connection back until the handle has its credentials.
   std::mutex mutex_;  ///< Guards what follows.
   std::condition_variable stop_requested_;
   bool stopping_ = false;

@@ -22,9 +22,10 @@ bool is_servers_answer(int status) {
 }  // namespace
 
 ZooConnection::ZooConnection(ShardContext& shard, const std::vector<HostPort>& servers,
-                             Duration timeout)
+                             Duration timeout, ZooAccess access)
     : shard_(shard),
       timeout_(timeout),
+      access_(std::move(access)),
       receiving_(shard.scheduler),
       state_changed_(shard.scheduler),
       room_(shard.scheduler) {
@@ -43,7 +44,7 @@ Task<Result<void>> ZooConnection::open(Instant deadline) {
   }
   doorbell_ = shard_.network.adopt(Accepted{ends[0]});
   try {
-    client_ = ZooClient::start(servers_, timeout_, ends[1]);
+    client_ = ZooClient::start(servers_, timeout_, access_, ends[1]);
   } catch (const std::system_error&) {
     ::close(ends[1]);
     co_return thread_error();
@@ -131,8 +132,8 @@ Error ZooConnection::error(int status, const std::string& path) const {
                         "{} does not answer; check that it is running and can be reached", name_);
     case ZNOAUTH:
       return make_error(ErrorCode::kPermissionDenied,
-                        "{} denies access to {}; use a chroot whose ACL admits everyone", name_,
-                        path);
+                        "{} denies access to {}; give every node the same zookeeper.credentials",
+                        name_, path);
     case ZBADARGUMENTS:
     case ZMARSHALLINGERROR:
     case ZNOCHILDRENFOREPHEMERALS:

@@ -41,7 +41,8 @@ class ZooConnection {
     bool reconnected = false;  ///< The watches from before are no longer set.
   };
 
-  ZooConnection(ShardContext& shard, const std::vector<HostPort>& servers, Duration timeout);
+  ZooConnection(ShardContext& shard, const std::vector<HostPort>& servers, Duration timeout,
+                ZooAccess access);
 
   /// Whatever it yields, close() must follow.
   Task<Result<void>> open(Instant deadline);
@@ -84,6 +85,7 @@ class ZooConnection {
   std::string servers_;  ///< As the client takes them: IPv6 without brackets.
   std::string name_;     ///< For messages.
   Duration timeout_;
+  ZooAccess access_;
 
   std::shared_ptr<ZooClient> client_;
   std::unique_ptr<Socket> doorbell_;

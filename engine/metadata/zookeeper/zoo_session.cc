@@ -222,7 +222,8 @@ Task<Result<void>> ZooSession::make_ancestors(const ZooTransaction& transaction,
   std::vector<Call> calls;
   for (const std::string& path : transaction.ancestors()) {
     ZooRequest request{.kind = path.size() > root_.size() ? ZooRequest::Kind::kMakeContainer
-                                                          : ZooRequest::Kind::kMakeNode,
+                               : path == root_            ? ZooRequest::Kind::kMakeNode
+                                                          : ZooRequest::Kind::kMakeShared,
                        .path = path};
     Call call = co_await connection_->send(std::move(request), began);
     calls.push_back(std::move(call));

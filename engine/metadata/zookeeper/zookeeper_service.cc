@@ -4,19 +4,20 @@
 
 #include "engine/metadata/zookeeper/zoo_connection.h"
 #include "engine/metadata/zookeeper/zoo_session.h"
+#include "engine/metadata/zookeeper/zoo_tree.h"
 
 namespace millrace {
 namespace {
 
 class ZooKeeperService final : public ClusterService {
  public:
-  ZooKeeperService(Ensemble ensemble, Duration session_timeout)
-      : ensemble_(std::move(ensemble)), timeout_(session_timeout) {}
+  ZooKeeperService(Ensemble ensemble, Duration session_timeout, ZooAccess access)
+      : ensemble_(std::move(ensemble)), timeout_(session_timeout), access_(std::move(access)) {}
 
   Task<Result<std::unique_ptr<ClusterSession>>> connect(ShardContext& shard,
                                                         Instant deadline) override {
-    auto connection = std::make_unique<ZooConnection>(shard, ensemble_.servers, timeout_);
-    const Result<void> opened = co_await connection->open(deadline);
+    auto connection = std::make_unique<ZooConnection>(shard, ensemble_.servers, timeout_, access_);
+    const Result<void> opened = co_await open(*connection, deadline);
     if (!opened) {
       co_await connection->close();
       co_return opened.error();
@@ -27,6 +28,15 @@ class ZooKeeperService final : public ClusterService {
   }
 
  private:
+  Task<Result<void>> open(ZooConnection& connection, Instant deadline) {
+    MR_CO_TRY(co_await connection.open(deadline));
+    if (access_.is_exclusive && !has_closed_tree_) {
+      MR_CO_TRY(co_await close_tree(connection, ensemble_.root));
+      has_closed_tree_ = true;
+    }
+    co_return Result<void>{};
+  }
+
   void warn_of_other_timeout(const Logger& logger, Duration granted) {
     constexpr std::chrono::milliseconds kUnit(1);
     if (granted / kUnit != timeout_ / kUnit && !std::exchange(has_warned_, true)) {
@@ -39,13 +49,17 @@ class ZooKeeperService final : public ClusterService {
 
   Ensemble ensemble_;
   Duration timeout_;
+  ZooAccess access_;
+  bool has_closed_tree_ = false;
   bool has_warned_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<ClusterService> zookeeper_service(Ensemble ensemble, Duration session_timeout) {
-  return std::make_unique<ZooKeeperService>(std::move(ensemble), session_timeout);
+std::unique_ptr<ClusterService> zookeeper_service(Ensemble ensemble, Duration session_timeout,
+                                                  ZooAccess access) {
+  return std::make_unique<ZooKeeperService>(std::move(ensemble), session_timeout,
+                                            std::move(access));
 }
 
 }  // namespace millrace

@@ -55,8 +55,8 @@ TEST(Units, CpuListsKeepTheirOrder) {
 TEST(Addresses, AHostMayBeANameAnAddressOrAbsent) {
   EXPECT_THAT(parse_host_port("broker-1.lan:9092"), IsOkAnd(HostPort{"broker-1.lan", 9092}));
   EXPECT_THAT(parse_host_port("[::1]:65535"), IsOkAnd(HostPort{"::1", 65535}));
-  EXPECT_THAT(parse_listener("PLAINTEXT://:0"), IsOkAnd(HostPort{"", 0}));
-  EXPECT_THAT(parse_listener("SSL://host:1"), FailsWith(kInvalidArgument, "TLS"));
+  EXPECT_THAT(parse_broker_address("PLAINTEXT://:0"), IsOkAnd(HostPort{"", 0}));
+  EXPECT_THAT(parse_broker_address("SSL://host:1"), FailsWith(kInvalidArgument, "TLS"));
   for (const char* text : {"", "9092", "host", "host:", "host:65536", "host:-1", "::1:9092",
                            "a b:1", "http://host:1"}) {
     EXPECT_THAT(parse_host_port(text), FailsWith(kInvalidArgument)) << text;

@@ -6,8 +6,10 @@
 #include <sstream>
 
 #include "core/settings/kafka_settings.h"
+#include "core/settings/listeners.h"
 #include "core/settings/loader.h"
 #include "core/settings/reference.h"
+#include "core/settings/security.h"
 #include "core/settings/table.h"
 #include "tests/support/matchers.h"
 
@@ -253,25 +255,87 @@ TEST(Loading, AFileForKafkaStartsANode) {
   EXPECT_EQ(loaded->settings.number(kNodeId), 7);
   EXPECT_EQ(loaded->settings.text(kListeners), "PLAINTEXT://:9092");
   EXPECT_EQ(loaded->settings.text(kAdvertisedListeners), "PLAINTEXT://localhost:9092");
-  EXPECT_THAT(loaded->ignored,
-              ElementsAre("authorizer.class.name", "controller.listener.names",
-                          "controller.quorum.bootstrap.servers", "listener.security.protocol.map",
-                          "num.io.threads", "process.roles"));
+  EXPECT_THAT(loaded->ignored, ElementsAre("authorizer.class.name", "controller.listener.names",
+                                           "controller.quorum.bootstrap.servers", "num.io.threads",
+                                           "process.roles"));
 }
 
 TEST(Loading, AListenerIsJudgedByItsProtocolAndNotItsName) {
-  const std::string map = "listener.security.protocol.map=INSIDE:PLAINTEXT,PLAINTEXT:SSL\n";
-  EXPECT_EQ(settings_of(map + "listeners=INSIDE://host:1").text(kListeners), "PLAINTEXT://host:1");
-  EXPECT_THAT(load(map + "listeners=PLAINTEXT://host:1"), refused("TLS"));
-  EXPECT_THAT(load("listeners=PLAINTEXT://:1,SASL_SSL://:2"), refused("SASL_SSL://:2"));
-  EXPECT_THAT(load("listeners=PLAINTEXT://:1,PLAINTEXT://:2"), refused("exactly one"));
-  EXPECT_THAT(load("listeners=CONTROLLER://:1"), refused("exactly one"));
+  const std::string map = "listener.security.protocol.map=Inside:sasl_plaintext,PLAINTEXT:SSL\n";
+  const auto plans =
+      plan_listeners(settings_of(map + "listeners=inside://[::1]:1,SASL_PLAINTEXT://"
+                                       ":2\nadvertised.listeners=SASL_PLAINTEXT://far:3"))
+          .value();
+  ASSERT_EQ(plans.size(), 2);
+  EXPECT_EQ(plans[0].name, "INSIDE");
+  EXPECT_EQ(plans[0].protocol, SecurityProtocol::kSaslPlaintext);
+  EXPECT_EQ(plans[0].advertised, (HostPort{"::1", 1}));
+  EXPECT_EQ(plans[1].advertised, (HostPort{"far", 3}));
+  EXPECT_THAT(load(map + "listeners=PLAINTEXT://host:1"), refused("set ssl.keystore.location"));
+}
+
+TEST(Loading, AListenersOwnSettingsLieOverTheNodes) {
+  const Settings node = settings_of(R"(
+      listeners=SASL_SSL://:1,SSL://:2
+      ssl.keystore.location=/all
+      listener.name.sasl_ssl.ssl.keystore.location=/own
+      listener.name.controller.ssl.keystore.location=/dropped
+      listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config=a.b.ScramLoginModule required;
+      listener.name.sasl_ssl.plain.sasl.jaas.config=a.b.PlainLoginModule required \
+          username="x" password="y" \
+          user_ann = "with \\"quotes\\"; and =" "user_b c"='single' user_d=bare ;)");
+  EXPECT_EQ(node.for_listener("SSL").text(kSslKeystoreLocation), "/all");
+  EXPECT_EQ(node.for_listener("SASL_SSL").text(kSslKeystoreLocation), "/own");
+  EXPECT_THAT(
+      parse_jaas(node.for_listener("SASL_SSL").text(kSaslJaasConfig)),
+      IsOkAnd(Passwords{{"ann", R"(with "quotes"; and =)"}, {"b c", "single"}, {"d", "bare"}}));
+}
+
+TEST(Loading, AMistakeInASecretIsNamedAndTheSecretIsNot) {
+  const std::string jaas = "sasl.jaas.config=PlainLoginModule required ";
+  for (const auto& [line, cause] : std::vector<std::pair<std::string, const char*>>{
+           {jaas + "user_a=\"hunter2\"", "semicolon"},
+           {jaas + "user_a=\"hunter2;", "option 1"},
+           {jaas + "user_a=\"x\" hunter2;", "option 2"},
+           {jaas + "user_a=\"x\"; hunter2", "follows"},
+           {jaas + "user_=\"hunter2\";", "lacks a user's name"},
+           {"sasl.jaas.config=hunter2", "only PlainLoginModule"},
+           {"zookeeper.credentials=hunter2", "USER:PASSWORD"},
+           {"ssl.keystore.password=hunter2", "cannot be honoured"}}) {
+    EXPECT_THAT(load(line), refused(cause));
+    EXPECT_THAT(load(line).error().message, testing::Not(testing::HasSubstr("hunter2")));
+  }
+  EXPECT_TRUE(is_secret_setting("listener.name.a.plain.sasl.jaas.config"));
+}
+
+TEST(Loading, SecuritySettingsThatDoNotFitTogetherStopTheStart) {
+  const std::string cluster = "zookeeper.connect=z:1\nssl.keystore.location=/k\n";
+  for (const auto& [file, fix] : std::vector<std::pair<std::string, const char*>>{
+           {"listeners=PLAINTEXT://:1,PLAINTEXT://:2", "name each"},
+           {"listeners=CONTROLLER://:1", "give 1 to 16"},
+           {"listeners=OUTSIDE://:1", "listener.security.protocol.map"},
+           {"advertised.listeners=SSL://a:1", "same names"},
+           {"listener.name.typo.ssl.client.auth=required", "correct its name"},
+           {"listeners=SSL://:1\nssl.keystore.location=/k\nssl.client.auth=required", "truststore"},
+           {"sasl.enabled.mechanisms=DIGEST-MD5", "use SCRAM-SHA-256"},
+           {"ssl.keystore.type=JKS", "openssl pkcs12"},
+           {"super.users=User:a,User:b", "User:alice;"},
+           {"max.connections.per.ip.overrides=name:5", "in digits"},
+           {cluster + "zookeeper.credentials=a:b", "chroot"},
+           {cluster + "security.inter.broker.protocol=SSL", "truststore"},
+           {cluster + "inter.broker.listener.name=SASL_PLAINTEXT", "cluster.secret"},
+           {cluster + "security.inter.broker.protocol=SSL\nssl.truststore.location=/"
+                      "t\nreplication.transport=dpdk",
+            "not encrypted"}}) {
+    EXPECT_THAT(load(file), refused(fix)) << file;
+  }
 }
 
 TEST(Loading, WhatWouldBeDangerousToIgnoreStopsTheStart) {
-  for (const char* line : {"ssl.keystore.location=/k", "sasl.enabled.mechanisms=PLAIN",
-                           "authorizer.class.name=Acl", "security.inter.broker.protocol=SSL",
-                           "listener.name.a.plain.sasl.jaas.config=x", "zookeeper.set.acl=true"}) {
+  for (const char* line :
+       {"ssl.keystore.key=k", "sasl.kerberos.service.name=kafka", "authorizer.class.name=Acl",
+        "ssl.enabled.protocols=TLSv1.1", "listener.name.a.gssapi.sasl.jaas.config=x",
+        "zookeeper.set.acl=true", "connections.max.reauth.ms=1"}) {
     EXPECT_THAT(load(line), refused("cannot be honoured")) << line;
   }
   EXPECT_THAT(load("security.inter.broker.protocol=PLAINTEXT"), IsOk());

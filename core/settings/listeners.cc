@@ -1,0 +1,207 @@
+#include "core/settings/listeners.h"
+
+#include <algorithm>
+
+#include "core/settings/text.h"
+
+namespace millrace {
+namespace {
+
+constexpr std::string_view kPeerListenerName = "PEER";
+constexpr size_t kListenerNameBytesMax = 64;
+
+template <class... Args>
+Error misfit(fmt::format_string<Args...> format, Args&&... args) {
+  return make_error(ErrorCode::kInvalidSetting, format, std::forward<Args>(args)...);
+}
+
+bool is_listener_name(std::string_view name) {
+  return !name.empty() && name.size() <= kListenerNameBytesMax &&
+         name.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-") == std::string_view::npos;
+}
+
+Result<SecurityProtocol> protocol_of(const Settings& settings, std::string_view name) {
+  const auto mapped = mapped_protocol(settings.text(Setting::kListenerProtocolMap), name).value();
+  Result<SecurityProtocol> protocol = mapped ? *mapped : parse_security_protocol(name);
+  if (!protocol) {
+    return misfit(
+        "the listener {0} has no protocol; add one like {0}:SASL_SSL to "
+        "listener.security.protocol.map",
+        name);
+  }
+  return protocol;
+}
+
+Result<void> check_tls_files(const ListenerPlan& plan) {
+  if (!uses_tls(plan.protocol)) {
+    return {};
+  }
+  if (plan.settings.text(Setting::kSslKeystoreLocation).empty()) {
+    return misfit("the listener {} speaks TLS, and has no certificate; set ssl.keystore.location",
+                  plan.name);
+  }
+  if (plan.settings.text(Setting::kSslClientAuth) != "none" &&
+      plan.settings.text(Setting::kSslTruststoreLocation).empty()) {
+    return misfit(
+        "the listener {} asks for certificates, and has nothing to check them against; set "
+        "ssl.truststore.location",
+        plan.name);
+  }
+  return {};
+}
+
+/// What a misspelt name was meant to have would be missing from its listener.
+Result<void> check_names_exist(const Settings& settings, const std::vector<ListenerPlan>& plans,
+                               const std::vector<NamedAddress>& advertised) {
+  const auto exists = [&](const std::string& name) {
+    return std::ranges::count(plans, name, &ListenerPlan::name) > 0;
+  };
+  for (const NamedAddress& stated : advertised) {
+    if (!exists(stated.name)) {
+      return misfit(
+          "advertised.listeners names {}, and listeners does not; use the same names in both",
+          stated.name);
+    }
+  }
+  for (const std::string& configured : settings.configured_listeners()) {
+    const std::string name = upper_case(configured);
+    if (!exists(name) && name != kPeerListenerName &&
+        name != upper_case(settings.text(Setting::kInterBrokerListenerName))) {
+      return misfit(
+          "listener.name.{}.* is for a listener that is not in listeners; correct its name, or "
+          "remove it",
+          configured);
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<SecurityProtocol> parse_security_protocol(std::string_view text) {
+  const auto* const found = std::ranges::find(kSecurityProtocolNames, upper_case(trim(text)));
+  if (found == std::end(kSecurityProtocolNames)) {
+    return make_error(ErrorCode::kInvalidArgument,
+                      "\"{}\" is not a protocol; use PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL",
+                      text);
+  }
+  return static_cast<SecurityProtocol>(found - kSecurityProtocolNames);
+}
+
+Result<std::vector<NamedAddress>> parse_listeners(std::string_view text) {
+  constexpr std::string_view kSeparator = "://";
+  std::vector<NamedAddress> listeners;
+  for (const std::string_view item : split_list(text)) {
+    const size_t name_end = item.find(kSeparator);
+    const bool is_named = name_end != std::string_view::npos;
+    std::string name = is_named ? upper_case(trim(item.substr(0, name_end))) : "PLAINTEXT";
+    Result<HostPort> address =
+        parse_host_port(is_named ? item.substr(name_end + kSeparator.size()) : item);
+    MR_TRY(address);
+    if (!is_listener_name(name)) {
+      return make_error(
+          ErrorCode::kInvalidArgument,
+          "\"{}\" does not start with a listener's name; use up to {} letters, digits, - and _",
+          item, kListenerNameBytesMax);
+    }
+    if (std::ranges::count(listeners, name, &NamedAddress::name) > 0) {
+      return make_error(ErrorCode::kInvalidArgument,
+                        "two listeners are called {}; name each, and give their protocols in "
+                        "listener.security.protocol.map",
+                        name);
+    }
+    listeners.push_back({std::move(name), std::move(*address)});
+  }
+  return listeners;
+}
+
+Result<std::optional<SecurityProtocol>> mapped_protocol(std::string_view map,
+                                                        std::string_view name) {
+  std::optional<SecurityProtocol> found;
+  for (const std::string_view pair : split_list(map)) {
+    const size_t colon = pair.find(':');
+    if (colon == std::string_view::npos) {
+      return make_error(ErrorCode::kInvalidArgument,
+                        "\"{}\" is not NAME:PROTOCOL; write it like INSIDE:SSL", pair);
+    }
+    const Result<SecurityProtocol> protocol = parse_security_protocol(pair.substr(colon + 1));
+    MR_TRY(protocol);
+    if (upper_case(trim(pair.substr(0, colon))) == name) {
+      found = *protocol;
+    }
+  }
+  return found;
+}
+
+Result<std::vector<ListenerPlan>> plan_listeners(const Settings& settings) {
+  const auto listeners = parse_listeners(settings.text(Setting::kListeners)).value();
+  const auto advertised = parse_listeners(settings.text(Setting::kAdvertisedListeners)).value();
+  std::vector<ListenerPlan> plans;
+  for (const auto& [name, address] : listeners) {
+    const Result<SecurityProtocol> protocol = protocol_of(settings, name);
+    MR_TRY(protocol);
+    const auto stated = std::ranges::find(advertised, name, &NamedAddress::name);
+    const ListenerPlan& plan = plans.emplace_back(
+        ListenerPlan{.name = name,
+                     .protocol = *protocol,
+                     .address = address,
+                     .advertised = stated == advertised.end() ? address : stated->address,
+                     .settings = settings.for_listener(name)});
+    MR_TRY(check_tls_files(plan));
+    if (plan.advertised.is_wildcard() && settings.clustered()) {
+      return misfit(
+          "the other nodes cannot send clients to a wildcard address; set advertised.listeners to "
+          "one at which clients reach this node's listener {}",
+          name);
+    }
+  }
+  MR_TRY(check_names_exist(settings, plans, advertised));
+  return plans;
+}
+
+Result<ListenerPlan> plan_peer_listener(const Settings& settings) {
+  const std::string model = upper_case(settings.text(Setting::kInterBrokerListenerName));
+  const auto stated = static_cast<SecurityProtocol>(settings.number(Setting::kInterBrokerProtocol));
+  if (!model.empty() && stated != SecurityProtocol::kPlaintext) {
+    return misfit(
+        "inter.broker.listener.name and security.inter.broker.protocol are both set; keep one");
+  }
+  const Result<SecurityProtocol> protocol = model.empty() ? stated : protocol_of(settings, model);
+  MR_TRY(protocol);
+  const std::string_view advertised = settings.text(Setting::kPeerAdvertised);
+  const std::string_view address = settings.text(Setting::kPeerListener);
+  if (address.empty()) {
+    return misfit(
+        "peer.listener is empty; give it an address at which the other nodes reach this one");
+  }
+  ListenerPlan plan{
+      .name = std::string(kPeerListenerName),
+      .protocol = *protocol,
+      .address = parse_host_port(address).value(),
+      .advertised = parse_host_port(advertised.empty() ? address : advertised).value(),
+      .settings = settings.for_listener(model.empty() ? name_of(stated) : model)
+                      .for_listener(kPeerListenerName)};
+  MR_TRY(check_tls_files(plan));
+  if (plan.advertised.is_wildcard()) {
+    return misfit(
+        "other nodes cannot connect to a wildcard address; set peer.advertised to this node's own");
+  }
+  if (uses_sasl(plan.protocol) && settings.text(Setting::kClusterSecret).empty()) {
+    return misfit(
+        "{} between nodes asks for a login, and nodes log in with cluster.secret; give every node "
+        "the same one",
+        name_of(plan.protocol));
+  }
+  if (uses_tls(plan.protocol) && plan.settings.text(Setting::kSslTruststoreLocation).empty()) {
+    return misfit(
+        "nothing says whose certificates other nodes may show; set ssl.truststore.location");
+  }
+  if (uses_tls(plan.protocol) && settings.text(Setting::kReplicationTransport) == "dpdk") {
+    return misfit(
+        "nodes are to speak TLS, and DPDK's frames are not encrypted; set "
+        "replication.transport=tcp");
+  }
+  return plan;
+}
+
+}  // namespace millrace

@@ -223,6 +223,9 @@ Task<Result<TimedOffset>> BatchChecker::find_time(Bytes batch, Timestamp time, O
   MR_CO_TRY(walker.finish());
   TimedOffset match = walker.summary().match;
   if (match.offset != kNoOffset) {
+    if (match.offset.value < 0 || match.offset.value > header.last_offset_delta()) {
+      co_return invalid("a record's offset is outside its batch");
+    }
     match.offset = header.base_offset() + match.offset.value;
     match.timestamp = appended ? header.max_timestamp() : match.timestamp;
   }

@@ -28,7 +28,7 @@ class BatchChecker {
   Task<Result<void>> check(MutableBytes batch, const BatchRules& rules, Timestamp now);
 
   /// The first record of a stored batch, from `from` on, whose time is `time` or later; kNoOffset
-  /// if there is none.
+  /// if there is none. kInvalidRecord if its offset is outside the batch.
   Task<Result<TimedOffset>> find_time(Bytes batch, Timestamp time, Offset from = {});
 
  private:

@@ -8,21 +8,20 @@
 #include "core/base/binary.h"
 #include "net/packet/packet.h"
 #include "net/pull/pull_session.h"
+#include "tests/fuzz/input.h"
+#include "tests/fuzz/targets.h"
 
-namespace millrace {
+namespace millrace::fuzz {
 namespace {
 
 constexpr size_t kFrameBytes = kFullFrameBytesMin;
 
-void check_parsers(Bytes input) {
-  const auto is_within = [&](Bytes part) {
-    return part.data() >= input.data() && part.data() + part.size() <= input.data() + input.size();
-  };
+void check_packet_parsers(Bytes input) {
   const std::optional<UdpPacket> packet = parse_udp(input);
-  MR_ASSERT(!packet || (is_within(packet->payload) && !parse_arp(input)));
+  MR_ASSERT(!packet || (lies_within(packet->payload, input) && !parse_arp(input)));
   MR_ASSERT(!parse_arp(input) || input.size() >= 42);
   const std::optional<PullFrame> frame = parse_frame(input);
-  MR_ASSERT(!frame || is_within(frame->payload));
+  MR_ASSERT(!frame || lies_within(frame->payload, input));
 }
 
 class Victim {
@@ -75,17 +74,14 @@ class Victim {
 };
 
 }  // namespace
-}  // namespace millrace
 
-// NOLINTNEXTLINE(readability-identifier-naming)
-extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  using namespace millrace;
-  const Bytes input = std::as_bytes(std::span(data, size));
-  check_parsers(input);
+void fuzz_frames(Bytes bytes) {
+  check_packet_parsers(bytes);
   Victim victim;
-  for (BinaryReader reader(input); reader.ok() && !reader.at_end();) {
+  for (BinaryReader reader(bytes); reader.ok() && !reader.at_end();) {
     const auto action = reader.get<uint8_t>();
     victim.take(action, reader.take(reader.get<uint16_t>() % (2 * kFrameBytes)));
   }
-  return 0;
 }
+
+}  // namespace millrace::fuzz

@@ -4,9 +4,13 @@
                              sends them to TOPIC, and prints "sent" when all are acknowledged.
     DRIVER consume ADDRESS   Reads TOPIC as a member of GROUP, and prints a record to a line. It
                              leaves the group when its input ends.
+    DRIVER log-in ADDRESS    Each line of input is `AUTHORITY MECHANISM USER PASSWORD TOPIC`. The
+                             driver logs in so over TLS, sends the user's name to that topic, and
+                             prints the first value that it reads from partition 0.
 
 A record is `key,value,name=value,...`, where "null" stands for null. Some drivers also have the
 commands `transact`, `acls` and `consume-kip-848`, which fail with the client's own message.
+kafka-go and aiokafka have no `log-in`. sarama's `log-in-v0` uses version 0 of SaslHandshake.
 
 Drivers keep their client's defaults, except where they say so, and except that a new group starts
 at the first record and that heartbeats and commits come every 100 ms. They are processes even where

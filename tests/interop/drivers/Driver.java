@@ -12,6 +12,7 @@ import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
+import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.acl.AclBindingFilter;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 import org.apache.kafka.common.serialization.ByteArraySerializer;
@@ -30,6 +31,7 @@ class Driver {
       case "produce" -> produce();
       case "consume" -> consume(Map.of("heartbeat.interval.ms", INTERVAL_MS));
       case "consume-kip-848" -> consume(Map.of("group.protocol", "consumer"));
+      case "log-in" -> logIn();
       case "transact" -> transact();
       case "acls" -> acls();
       default -> throw new IllegalArgumentException(arguments[0]);
@@ -66,6 +68,33 @@ class Driver {
       while (input.isAlive()) {
         consumer.poll(Duration.ofMillis(INTERVAL_MS)).forEach(Driver::print);
       }
+    }
+  }
+
+  static void logIn() throws Exception {
+    settings.put("security.protocol", "SASL_SSL");
+    settings.put("ssl.truststore.type", "PEM");
+    settings.put("auto.offset.reset", "earliest");
+    settings.put("fetch.max.wait.ms", 10); // Closing waits for the last fetch.
+    for (var words = new Scanner(System.in); words.hasNext(); ) {
+      settings.put("ssl.truststore.location", words.next());
+      String mechanism = words.next(), user = words.next(), password = words.next();
+      var module = mechanism.equals("PLAIN") ? "plain.PlainLoginModule" : "scram.ScramLoginModule";
+      var entry = "org.apache.kafka.common.security.%s required username=\"%s\" password=\"%s\";";
+      settings.put("sasl.mechanism", mechanism);
+      settings.put("sasl.jaas.config", entry.formatted(module, user, password));
+      System.out.println(echo(words.next(), user));
+    }
+  }
+
+  static String echo(String topic, String value) throws Exception {
+    try (var producer = producer()) {
+      producer.send(new ProducerRecord<>(topic, parseField(value))).get();
+    }
+    var bytes = new ByteArrayDeserializer();
+    try (var consumer = new KafkaConsumer<>(settings, bytes, bytes)) {
+      consumer.assign(List.of(new TopicPartition(topic, 0)));
+      return formatField(consumer.poll(Duration.ofMinutes(1)).iterator().next().value());
     }
   }
 

@@ -2,10 +2,13 @@
 
 import select
 import sys
+from collections import namedtuple
 
 TOPIC = "orders"
 GROUP = "readers"
 INTERVAL_MS = 100  # Of heartbeats and commits.
+
+Login = namedtuple("Login", "authority mechanism user password topic")
 
 
 def _parse_field(text):
@@ -36,6 +39,20 @@ def batches():
     for line in sys.stdin:
         yield [_parse_record(text) for text in line.split()]
         print("sent", flush=True)
+
+
+def logins():
+    return (Login(*line.split()) for line in sys.stdin)
+
+
+def rdkafka_settings(login):
+    return {
+        "security.protocol": "SASL_SSL",
+        "ssl.ca.location": login.authority,
+        "sasl.mechanism": login.mechanism,
+        "sasl.username": login.user,
+        "sasl.password": login.password,
+    }
 
 
 def input_has_ended():

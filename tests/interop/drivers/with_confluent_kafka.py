@@ -1,6 +1,6 @@
 import sys
 
-from confluent_kafka import Consumer, KafkaException, Producer
+from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import (
     AclBindingFilter,
     AclOperation,
@@ -9,7 +9,16 @@ from confluent_kafka.admin import (
     ResourcePatternType,
     ResourceType,
 )
-from lines import GROUP, INTERVAL_MS, TOPIC, batches, input_has_ended, print_record
+from lines import (
+    GROUP,
+    INTERVAL_MS,
+    TOPIC,
+    batches,
+    input_has_ended,
+    logins,
+    print_record,
+    rdkafka_settings,
+)
 
 
 def check(error, _message=None):
@@ -39,6 +48,20 @@ def consume_with(settings):
                 print_record(message.key(), message.value(), message.headers())
 
 
+def log_in(settings):
+    for login in logins():
+        secured = settings | rdkafka_settings(login) | {"error_cb": check}
+        producer = Producer(secured)
+        producer.produce(login.topic, login.user, on_delivery=check)
+        producer.flush()
+        # Closing waits for the last fetch.
+        with Consumer(secured | {"group.id": GROUP, "fetch.wait.max.ms": 10}) as consumer:
+            consumer.assign([TopicPartition(login.topic, 0, 0)])
+            message = consumer.poll()
+            check(message.error())
+            print(message.value().decode())
+
+
 def transact(settings):
     Producer(settings | {"transactional.id": "transfers"}).init_transactions()
 
@@ -56,6 +79,7 @@ COMMANDS = {
     "produce": produce,
     "consume": lambda settings: consume_with(settings | {"heartbeat.interval.ms": INTERVAL_MS}),
     "consume-kip-848": lambda settings: consume_with(settings | {"group.protocol": "consumer"}),
+    "log-in": log_in,
     "transact": transact,
     "acls": acls,
 }

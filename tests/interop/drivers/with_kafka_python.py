@@ -1,9 +1,9 @@
 import contextlib
 import sys
 
-from kafka import KafkaConsumer, KafkaProducer
+from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.errors import KafkaConnectionError
-from lines import GROUP, INTERVAL_MS, TOPIC, batches, input_has_ended, print_record
+from lines import GROUP, INTERVAL_MS, TOPIC, batches, input_has_ended, logins, print_record
 
 
 def produce(address):
@@ -32,5 +32,23 @@ def consume(address):
     consumer.close()
 
 
+def log_in(address):
+    for login in logins():
+        settings = {
+            "bootstrap_servers": address,
+            "security_protocol": "SASL_SSL",
+            "ssl_cafile": login.authority,
+            "sasl_mechanism": login.mechanism,
+            "sasl_plain_username": login.user,
+            "sasl_plain_password": login.password,
+        }
+        with contextlib.closing(KafkaProducer(**settings)) as producer:
+            producer.send(login.topic, login.user.encode()).get()
+        consumer = KafkaConsumer(auto_offset_reset="earliest", **settings)
+        with contextlib.closing(consumer):
+            consumer.assign([TopicPartition(login.topic, 0)])
+            print(next(consumer).value.decode())
+
+
 command, address = sys.argv[1:]
-{"produce": produce, "consume": consume}[command](address)
+{"produce": produce, "consume": consume, "log-in": log_in}[command](address)

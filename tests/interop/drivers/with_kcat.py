@@ -4,7 +4,7 @@ import subprocess
 import sys
 import threading
 
-from lines import GROUP, INTERVAL_MS, TOPIC, batches, print_record
+from lines import GROUP, INTERVAL_MS, TOPIC, batches, logins, print_record, rdkafka_settings
 
 
 def options_for(record):
@@ -50,5 +50,13 @@ def consume(kcat):
     sys.exit(member.returncode)
 
 
+def log_in(kcat):
+    for login in logins():
+        settings = [f"-X{name}={value}" for name, value in rdkafka_settings(login).items()]
+        command = [*kcat, *settings, "-t", login.topic, "-p0"]
+        subprocess.run([*command, "-P"], input=login.user.encode(), check=True)
+        subprocess.run([*command, "-C", "-o0", "-c1", "-Xfetch.wait.max.ms=10"], check=True)
+
+
 command, address = sys.argv[1:]
-{"produce": produce, "consume": consume}[command](["kcat", "-b", address])
+{"produce": produce, "consume": consume, "log-in": log_in}[command](["kcat", "-b", address])

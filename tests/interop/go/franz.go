@@ -53,6 +53,29 @@ func franzConsume(address string) error {
 	return nil
 }
 
+func franzEcho(address string, l login) ([]byte, error) {
+	client, err := kgo.NewClient(
+		kgo.SeedBrokers(address),
+		kgo.DialTLSConfig(l.tls),
+		kgo.SASL(l.franzMechanism()),
+		kgo.ConsumeTopics(l.topic),
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	ctx := context.Background()
+	message := &kgo.Record{Topic: l.topic, Value: []byte(l.user)}
+	if err := client.ProduceSync(ctx, message).FirstErr(); err != nil {
+		return nil, err
+	}
+	fetches := client.PollFetches(ctx)
+	if err := fetches.Err(); err != nil {
+		return nil, err
+	}
+	return fetches.Records()[0].Value, nil
+}
+
 func franzTransact(address string) error {
 	client, err := kgo.NewClient(kgo.SeedBrokers(address), kgo.TransactionalID("transfers"))
 	if err != nil {

@@ -10,6 +10,8 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	"github.com/IBM/sarama"
 )
 
 const (
@@ -21,12 +23,15 @@ const (
 var commands = map[string]func(address string) error{
 	"franz-go produce":  franzProduce,
 	"franz-go consume":  franzConsume,
+	"franz-go log-in":   eachLogin(franzEcho),
 	"franz-go transact": franzTransact,
 	"franz-go acls":     franzACLs,
 	"kafka-go produce":  kafkaGoProduce,
 	"kafka-go consume":  kafkaGoConsume,
 	"sarama produce":    saramaProduce,
 	"sarama consume":    saramaConsume,
+	"sarama log-in":     eachLogin(saramaEcho(sarama.SASLHandshakeV1)),
+	"sarama log-in-v0":  eachLogin(saramaEcho(sarama.SASLHandshakeV0)),
 }
 
 func main() {

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"context"
 	"log"
 
 	"github.com/IBM/sarama"
+	"github.com/twmb/franz-go/pkg/sasl"
 )
 
 func saramaProduce(address string) error {
@@ -61,4 +63,70 @@ func (saramaPrinter) ConsumeClaim(session sarama.ConsumerGroupSession, claim sar
 		session.MarkMessage(message, "")
 	}
 	return nil
+}
+
+func saramaEcho(handshakeVersion int16) echo {
+	return func(address string, l login) ([]byte, error) {
+		config := sarama.NewConfig()
+		config.Producer.Return.Successes = true
+		config.Net.TLS.Enable, config.Net.TLS.Config = true, l.tls
+		// It refuses to combine ApiVersions with version 0.
+		config.ApiVersionsRequest = handshakeVersion != sarama.SASLHandshakeV0
+		config.Net.SASL.Enable, config.Net.SASL.Version = true, handshakeVersion
+		config.Net.SASL.Mechanism = sarama.SASLMechanism(l.mechanism)
+		config.Net.SASL.User, config.Net.SASL.Password = l.user, l.password
+		config.Net.SASL.SCRAMClientGeneratorFunc = func() sarama.SCRAMClient {
+			return &saramaSCRAM{mechanism: l.franzMechanism()}
+		}
+		config.Consumer.MaxWaitTime = interval // Closing waits for the last fetch.
+		client, err := sarama.NewClient([]string{address}, config)
+		if err != nil {
+			return nil, err
+		}
+		defer client.Close()
+		return saramaEchoThrough(client, l)
+	}
+}
+
+func saramaEchoThrough(client sarama.Client, l login) ([]byte, error) {
+	producer, err := sarama.NewSyncProducerFromClient(client)
+	if err != nil {
+		return nil, err
+	}
+	defer producer.Close()
+	message := &sarama.ProducerMessage{Topic: l.topic, Value: sarama.StringEncoder(l.user)}
+	if _, _, err := producer.SendMessage(message); err != nil {
+		return nil, err
+	}
+	consumer, err := sarama.NewConsumerFromClient(client)
+	if err != nil {
+		return nil, err
+	}
+	partition, err := consumer.ConsumePartition(l.topic, 0, sarama.OffsetOldest)
+	if err != nil {
+		return nil, err
+	}
+	defer partition.Close()
+	return (<-partition.Messages()).Value, nil
+}
+
+// saramaSCRAM lends franz-go's SCRAM to sarama, which has none of its own.
+type saramaSCRAM struct {
+	mechanism sasl.Mechanism
+	session   sasl.Session
+	done      bool
+}
+
+func (s *saramaSCRAM) Begin(_, _, _ string) error { return nil }
+func (s *saramaSCRAM) Done() bool                 { return s.done }
+
+func (s *saramaSCRAM) Step(challenge string) (string, error) {
+	var answer []byte
+	var err error
+	if s.session == nil {
+		s.session, answer, err = s.mechanism.Authenticate(context.Background(), "")
+	} else {
+		s.done, answer, err = s.session.Challenge([]byte(challenge))
+	}
+	return string(answer), err
 }

@@ -7,6 +7,7 @@
 
 #include "cli/bench/commands.h"
 #include "cli/client/flags.h"
+#include "cli/doctor/command.h"
 #include "cli/exit_status.h"
 #include "cli/inspect_command.h"
 #include "cli/serve_command.h"
@@ -56,6 +57,7 @@ int run(int argument_count, char** arguments) {
   add_client_commands(app, exit_code);
   bench::add_commands(app, exit_code);
   add_inspect_command(app, exit_code);
+  doctor::add_command(app, exit_code);
   add_settings_command(app);
 
   try {

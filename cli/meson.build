@@ -24,6 +24,7 @@ cli_sources = files(
   'client/topic.cc',
   'client/user.cc',
   'client/user_desk.cc',
+  'doctor/command.cc',
   'inspect_command.cc',
   'inspect_json.cc',
   'inspect_text.cc',
@@ -41,6 +42,10 @@ cli_libraries = [
   dependency('rdkafka', version: '>= 2.0'),
   dependency('spdlog'),
 ]
+
+# After the other libraries, so that the linker keeps their optimised copies of inline functions.
+subdir('doctor')
+cli_libraries += declare_dependency(link_with: doctor_library)
 
 # A sanitizer brings its own allocator.
 if get_option('b_sanitize') == 'none'

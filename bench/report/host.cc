@@ -16,9 +16,9 @@
 namespace millrace::bench {
 namespace {
 
-std::optional<std::string> cpu_model() {
+std::optional<std::string> cpu_model(const std::string& root) {
   constexpr std::string_view kLabel = "model name\t: ";
-  std::ifstream cpus("/proc/cpuinfo");
+  std::ifstream cpus(root + "/proc/cpuinfo");
   for (std::string line; std::getline(cpus, line);) {
     if (line.starts_with(kLabel)) {
       return line.substr(kLabel.size());
@@ -37,9 +37,9 @@ std::string number_text(dev_t device) {
   return fmt::format("{}:{}", major(device), minor(device));
 }
 
-std::filesystem::path sysfs_of(dev_t device) {
+std::filesystem::path sysfs_of(dev_t device, const std::string& root = {}) {
   std::error_code missing;
-  return std::filesystem::canonical("/sys/dev/block/" + number_text(device), missing);
+  return std::filesystem::canonical(root + "/sys/dev/block/" + number_text(device), missing);
 }
 
 std::filesystem::path whole_disk_of(const std::filesystem::path& device) {
@@ -53,8 +53,8 @@ std::vector<uint64_t> statistics_of(const std::filesystem::path& device) {
 
 /// A line has the device third and the mount's options sixth. After a dash come the filesystem, its
 /// source and its own options.
-void describe_mount(Drive& drive) {
-  std::ifstream mounts("/proc/self/mountinfo");
+void describe_mount(Drive& drive, const std::string& root) {
+  std::ifstream mounts(root + "/proc/self/mountinfo");
   for (std::string line; std::getline(mounts, line);) {
     std::istringstream words(line);
     const std::vector<std::string> fields{std::istream_iterator<std::string>(words), {}};
@@ -65,7 +65,7 @@ void describe_mount(Drive& drive) {
   }
 }
 
-Drive describe_drive(const std::string& directory) {
+Drive describe_drive(const std::string& directory, const std::string& root) {
   struct stat status{};
   ::stat(directory.c_str(), &status);
   std::error_code unknown;
@@ -74,8 +74,8 @@ Drive describe_drive(const std::string& directory) {
               .number = status.st_dev,
               .capacity_bytes = space.capacity,
               .free_bytes = space.available};
-  describe_mount(drive);
-  const std::filesystem::path device = sysfs_of(drive.number);
+  describe_mount(drive, root);
+  const std::filesystem::path device = sysfs_of(drive.number, root);
   if (!device.empty()) {
     const std::filesystem::path disk = whole_disk_of(device);
     drive.device = device.filename();
@@ -88,14 +88,16 @@ Drive describe_drive(const std::string& directory) {
 
 }  // namespace
 
-Host describe_host(const std::vector<std::string>& data_directories) {
+Host describe_host(const std::vector<std::string>& data_directories, const std::string& root) {
   std::vector<Drive> drives;
-  std::ranges::transform(data_directories, std::back_inserter(drives), describe_drive);
+  std::ranges::transform(
+      data_directories, std::back_inserter(drives),
+      [&](const std::string& directory) { return describe_drive(directory, root); });
   utsname system{};
   uname(&system);
   return {.name = system.nodename,
           .kernel = system.release,
-          .cpu_model = cpu_model().value_or(system.machine),
+          .cpu_model = cpu_model(root).value_or(system.machine),
           .cpu_count = sysconf(_SC_NPROCESSORS_ONLN),
           .memory_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE),
           .drives = std::move(drives)};

@@ -35,7 +35,8 @@ struct Host {
   std::vector<Drive> drives;
 };
 
-Host describe_host(const std::vector<std::string>& data_directories);
+/// `root` goes before /proc and /sys.
+Host describe_host(const std::vector<std::string>& data_directories, const std::string& root = {});
 
 /// What a block device has done, for any process.
 struct Traffic {

@@ -7,6 +7,7 @@ core_sources += files(
   'uring_disk.cc',
   'uring_file.cc',
   'uring_network.cc',
+  'uring_probe.cc',
   'uring_runtime.cc',
   'uring_socket.cc',
 )

@@ -45,4 +45,16 @@ std::vector<int> allowed_cpus();
 /// Starts one pinned thread with one io_uring for each shard. `logger` must outlive the result.
 Result<std::unique_ptr<Runtime>> start_uring_runtime(RuntimeOptions options, const Logger& logger);
 
+// These try what a runtime would do, and undo it. They block.
+
+/// Why `shard_count` shards could not have their rings, or the operations that they use. It forks,
+/// so as to survive a seccomp filter that kills.
+Result<void> probe_uring(size_t shard_count);
+
+/// Why IoPoll::kSubmissions would be refused. Only for when probe_uring() has passed.
+Result<void> probe_submission_polling();
+
+/// The same for IoPoll::kCompletions in `directory`, or where it would be made.
+Result<void> probe_completion_polling(const std::string& directory, const std::string& sysfs);
+
 }  // namespace millrace

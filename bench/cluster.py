@@ -212,7 +212,7 @@ class Node(Server):
     def counter(self, name: str) -> int:
         """Its sum over the shards."""
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with direct.open(f"http://{self.address('metrics')}/metrics") as reply:
+        with direct.open(f"http://{self.address('metrics')}/metrics?survey=no") as reply:
             page = reply.read().decode()
         return sum(map(int, re.findall(rf"^millrace_{name}_total\S* (\d+)$", page, re.M)))
 

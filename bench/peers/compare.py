@@ -12,6 +12,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import certificate
 import comparison
 import disk
 import kafka
@@ -58,6 +59,9 @@ class Rig:
     def __init__(self, arguments: argparse.Namespace, scratch: Path) -> None:
         self.arguments = arguments
         self.scratch = scratch
+        pem = certificate.self_signed(scratch.resolve()) if arguments.tls else None
+        self.tls_settings = certificate.tls_settings(pem) if pem else {}
+        self.tls_flags = certificate.tls_flags(pem) if pem else []
 
     def bench(self, scenario: str, seconds: float, *flags: str) -> Run:
         os.sync()
@@ -65,13 +69,14 @@ class Rig:
         command += ["--duration", f"{seconds:f}s", "--warmup", f"{self.arguments.warmup:f}s"]
         command += ["--cpus", self.arguments.broker_cpus, "--data-dir", str(self.scratch)]
         command += ["--generator-cpus", self.arguments.generator_cpus, "--final-sync"]
-        command += ["--no-probe", "--no-read-back"]
+        command += ["--no-probe", "--no-read-back", *self.tls_flags]
         run: Run = json.loads(kafka.run([*command, *flags]))
         del run["runs"]
         return run
 
     def millrace(self, scenario: str) -> Run:
-        return self.bench(scenario, self.arguments.duration)
+        flags = [f"--set={name}={value}" for name, value in self.tls_settings.items()]
+        return self.bench(scenario, self.arguments.duration, *flags)
 
     def apache_kafka(self, nodes: list[kafka.Node], scenario: str, seconds: float) -> Run:
         flags = [f"--brokers={node.address}" for node in nodes]
@@ -119,7 +124,7 @@ def compare_on(rig: Rig, node_count: int, scenarios: list[str], sitting: Sitting
     progress(f"starting Kafka for {', '.join(scenarios)}")
     directory = rig.scratch / "kafka"
     with kafka.running_cluster(
-        directory, node_count, arguments.broker_cpus, KAFKA_SETTINGS
+        directory, node_count, arguments.broker_cpus, KAFKA_SETTINGS | rig.tls_settings
     ) as nodes:
         if arguments.kafka_warmup > 0:
             warm(rig, nodes, scenarios, arguments.kafka_warmup * node_count)
@@ -146,6 +151,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--millrace", type=Path, default=kafka.ROOT / "build/millrace", help="an optimised build")
     add("--data-dir", type=Path, default=".", help="a directory on the disk to measure")
     add("--scenario", choices=SCENARIOS, action="append", help="repeatable; all if not given")
+    add("--tls", action="store_true", help="between the generator and each broker, and among nodes")
     add("--runs", type=int, default=3, help="of each scenario")
     add("--duration", type=float, default=6, help="seconds of each run")
     add("--warmup", type=float, default=1, help="unmeasured seconds before each run")

@@ -131,6 +131,7 @@ def markdown(sitting: Sitting) -> str:
     rows += [row(figure, sitting) for figure in FIGURES if figure.scenario in sitting.kafka]
     lines = [
         f"{host['cpu_model']}, {host['cpu_count']} CPUs, Linux {host['kernel']}.",
+        *(["Every connection speaks TLS."] if sitting.method.get("tls") else []),
         "Figures are medians, with the lowest and the highest run in brackets.",
         f"fio's sequential direct write rate (D) was {with_spread(sitting.disk_mb_per_s)} MB/s.",
         *note_on_unreplicated(sitting),

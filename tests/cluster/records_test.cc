@@ -20,7 +20,7 @@ void expect_stored_as(const Record& record, std::string_view hex) {
 }
 
 TEST(ClusterRecords, VersionOneStaysAsItIs) {
-  expect_stored_as(Registration{{3}, NodeStatus::kServing, {"a", 1}, {"b", 2}, 4, "r"},
+  expect_stored_as(Registration{{3}, NodeStatus::kServing, {{"L", {"a", 1}}}, {"b", 2}, 4, "r"},
                    "4d524e4400010000000000000003010000000161000100000001620002000000040000000172"
                    "5a220983");
   expect_stored_as(StartMark{{3}}, "4d525354000100000000000000034e8c60c5");

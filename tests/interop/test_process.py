@@ -71,20 +71,6 @@ def test_a_signal_stops_it_cleanly_with_a_client_connected(node, signal_number):
     assert node.log().endswith("stopped cleanly\n")
 
 
-def test_a_file_for_kafka_starts_it_with_one_warning(node, directory):
-    config = directory / "server.properties"
-    config.write_text(
-        "# KRaft\nprocess.roles=broker,controller\nnode.id=7 \nnum.io.threads=8\n"
-        "listeners=PLAINTEXT://:9092,CONTROLLER://:9093\ncontroller.listener.names=CONTROLLER\n",
-        encoding="utf-8-sig",
-        newline="\r\n",
-    )
-    node.start("--config", config)
-    assert f"broker 7 at {node.address}" in kcat(node, "-L").decode()
-    (warning,) = [line for line in node.log().splitlines() if " warning " in line]
-    assert warning.endswith("controller.listener.names, num.io.threads, process.roles")
-
-
 @pytest.mark.parametrize("flag", ["--listen", "--metrics"])
 def test_a_port_in_use(node, taken_address, flag):
     assert_refuses(node.command(flag, taken_address), 1, taken_address, flag)

@@ -1,13 +1,13 @@
 """Runs the real program, on loopback unless it is given a network of its own."""
 
 import contextlib
+import http.client
 import os
 import re
 import signal
 import socket
 import subprocess
 import time
-import urllib.request
 from collections import Counter
 from pathlib import Path
 
@@ -111,12 +111,18 @@ class Node:
         assert status == -signal.SIGKILL, f"it had died already:\n{self.log()}"
 
     def metrics_address(self):
-        return re.search(r"metrics on (\S+)", self.log())[1]
+        return re.search(r"metrics on ([^\s\"]+)", self.log())[1]
+
+    def get(self, route):
+        """Returns the status and the body."""
+        connection = http.client.HTTPConnection(self.metrics_address(), timeout=TIMEOUT_S)
+        with contextlib.closing(connection):
+            connection.request("GET", route)
+            reply = connection.getresponse()
+            return reply.status, reply.read().decode()
 
     def metrics(self):
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with direct.open(f"http://{self.metrics_address()}/metrics", timeout=TIMEOUT_S) as reply:
-            return reply.read().decode()
+        return self.get("/metrics?survey=no")[1]
 
     def link_figure(self, name, peer, transport):
         """Its sum over the shards."""

@@ -20,7 +20,7 @@ Task<Result<void>> Connection::watch(Task<Result<void>> step) {
   const Result<void> outcome = co_await step;
   sending_since_ = kNever;
   if (!outcome && !timed_out_after_) {
-    co_return make_error(outcome.error().code,
+    co_return make_error(ErrorCode::kPermissionDenied,
                          "cannot connect to {}: {}; check -X security.protocol and ssl.*", broker_,
                          outcome.error().message);
   }
@@ -74,6 +74,7 @@ bool Connection::has_reply() const {
 
 MutableBytes Connection::take_frame() {
   MR_ASSERT(has_reply());
+  has_answered_ = true;
   const MutableBytes frame = MutableBytes(inbox_).subspan(taken_, bytes_wanted());
   taken_ += frame.size();
   return frame.subspan(kLengthPrefixBytes);
@@ -93,7 +94,9 @@ Error Connection::lost(std::string_view reason) const {
                       "--timeout",
                       broker_, std::chrono::duration<double>(*timed_out_after_).count());
   }
-  return make_error(ErrorCode::kClosed, "lost the broker at {} ({}): see its log", broker_, reason);
+  return make_error(
+      ErrorCode::kClosed, "lost the broker at {} ({}): see its log{}", broker_, reason,
+      has_answered_ ? "" : ", and check that -X security.protocol matches its listener");
 }
 
 Error Connection::malformed(std::string_view reason) const {

@@ -100,6 +100,7 @@ class Connection : public ListHook<> {
   const Clock& clock_;
   protocol::Writer writer_;
   uint32_t calls_ = 0;
+  bool has_answered_ = false;
 
   std::vector<std::byte> inbox_;
   size_t taken_ = 0;

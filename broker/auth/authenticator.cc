@@ -51,7 +51,10 @@ Task<Result<std::string>> Authenticator::take_plain(std::string_view token) {
           same_secret(offered.stored_key, secret.stored_key) && !is_inline && !user_.empty();
     }
   };
-  co_await shard_.offload.run(check);
+  const Semaphore::Permit turn = co_await turn_.queue.acquire(1, Semaphore::Line::kNewestFirst);
+  if (!turn_.is_given_up) {
+    co_await shard_.offload.run(check);
+  }
   co_return has_succeeded_ ? Result<std::string>() : wrong_password();
 }
 
@@ -77,11 +80,8 @@ Task<ScramSecret> Authenticator::find_secret(std::string name) {
   const bool takes_any = mechanism_ == Mechanism::kPlain;
   ScramSecret secret{.mechanism = takes_any ? Mechanism::kScramSha256 : mechanism_,
                      .iterations = kIterationsMin};
-  const std::function<void()> invent = [&] {
-    secret.salt = hmac_sha256(accounts_.decoy_key, fmt::format("{} {}", name_of(mechanism_), name));
-    secret.stored_key = secret.server_key = std::string(digest_bytes(secret.mechanism), '\0');
-  };
-  co_await shard_.offload.run(invent);
+  secret.salt = hmac_sha256(accounts_.decoy_key, fmt::format("{} {}", name_of(mechanism_), name));
+  secret.stored_key = secret.server_key = std::string(digest_bytes(secret.mechanism), '\0');
   if (user && !user->secrets.empty()) {
     if (const ScramSecret* const real =
             takes_any ? &user->secrets.front() : user->secret_for(mechanism_)) {

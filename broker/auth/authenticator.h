@@ -6,6 +6,7 @@
 
 #include "broker/auth/scram.h"
 #include "core/io/shard_context.h"
+#include "core/runtime/semaphore.h"
 #include "engine/api/users.h"
 
 namespace millrace {
@@ -18,11 +19,18 @@ struct Accounts {
   std::string decoy_key;
 };
 
+/// Passwords are hashed one at a time, so that a flood of them leaves room for other computing.
+struct HashingTurn {
+  Semaphore& queue;
+  const bool& is_given_up;  ///< Then the turn is passed on unused.
+};
+
 /// The server's side of one attempt to log in. It hashes beside the shard.
 class Authenticator {
  public:
-  Authenticator(ShardContext& shard, const Accounts& accounts, Mechanism mechanism)
-      : shard_(shard), accounts_(accounts), mechanism_(mechanism) {}
+  Authenticator(ShardContext& shard, const Accounts& accounts, HashingTurn turn,
+                Mechanism mechanism)
+      : shard_(shard), accounts_(accounts), turn_(turn), mechanism_(mechanism) {}
 
   /// Yields the answer to the client's next token. An error is final, and fit for the client's
   /// eyes: it is the same for an unknown user as for a wrong password.
@@ -43,6 +51,7 @@ class Authenticator {
 
   ShardContext& shard_;
   const Accounts& accounts_;
+  HashingTurn turn_;
   Mechanism mechanism_;
   std::optional<ScramServer> scram_;
   std::string user_;

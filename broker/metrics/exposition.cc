@@ -26,7 +26,7 @@ void Exposition::begin_histogram(std::string_view name, std::string_view help) {
 
 void Exposition::begin(std::string_view name, std::string_view help, std::string_view type) {
   family_ = fmt::format("millrace_{}", name);
-  sample_count_ = 0;
+  family_start_ = text_.size();
   text_ += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", family_, help, type);
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "core/base/bytes.h"
 #include "core/base/metrics.h"
 
 namespace millrace {
@@ -18,14 +19,16 @@ std::string label(std::string_view name, std::string_view value);
 /// Builds a page in Prometheus's text format. Labels are those of label(), with commas.
 class Exposition {
  public:
-  /// Of one family. The rest are only counted.
-  static constexpr size_t kSamplesMax = 100'000;
+  /// Of one family. Further samples are only counted.
+  static constexpr size_t kFamilyBytesMax = 16 * kMiB;
 
   /// Starts a family: of counters if its name ends in _total, and else of gauges.
   void begin(std::string_view name, std::string_view help);
 
+  [[nodiscard]] bool is_full() const { return text_.size() - family_start_ >= kFamilyBytesMax; }
+
   void add(std::string_view labels, auto value) {
-    if (++sample_count_ > kSamplesMax) {
+    if (is_full()) {
       ++left_out_;
     } else {
       write("", labels, fmt::to_string(value));
@@ -45,7 +48,7 @@ class Exposition {
 
   std::string text_;
   std::string family_;
-  size_t sample_count_ = 0;
+  size_t family_start_ = 0;
   size_t left_out_ = 0;
 };
 

@@ -1,18 +1,13 @@
 #include "broker/metrics/metrics_server.h"
 
-#include <httplib.h>
-#include <sys/socket.h>
-
 #include <chrono>
 #include <future>
 #include <string>
 
+#include "broker/metrics/bounded_http.h"
+
 namespace millrace {
 namespace {
-
-/// So that neither a slow client nor a slow scrape holds up a probe.
-constexpr size_t kWorkerThreads = 4;
-constexpr time_t kClientPatienceSeconds = 1;
 
 void answer_probe(const Result<void>& verdict, httplib::Response& response) {
   constexpr int kOk = 200;
@@ -21,21 +16,9 @@ void answer_probe(const Result<void>& verdict, httplib::Response& response) {
   response.set_content((verdict ? "ok" : verdict.error().message) + '\n', "text/plain");
 }
 
-// httplib's own choice is SO_REUSEPORT, with which two brokers would share a port unawares.
-void reuse_address_only(int socket) {
-  const int on = 1;
-  setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
-}
-
 class HttpMetricsServer final : public MetricsServer {
  public:
   explicit HttpMetricsServer(Monitor& monitor) {
-    http_.new_task_queue = [] { return new httplib::ThreadPool(kWorkerThreads); };
-    http_.set_socket_options(reuse_address_only);
-    http_.set_keep_alive_max_count(1);
-    http_.set_keep_alive_timeout(kClientPatienceSeconds);
-    http_.set_read_timeout(kClientPatienceSeconds);
-    http_.set_payload_max_length(0);
     http_.Get("/metrics", [&](const httplib::Request& request, httplib::Response& response) {
       response.set_content(monitor.metrics(request.get_param_value("survey") != "no"),
                            "text/plain; version=0.0.4; charset=utf-8");
@@ -76,7 +59,7 @@ class HttpMetricsServer final : public MetricsServer {
   [[nodiscard]] uint16_t port() const override { return static_cast<uint16_t>(port_); }
 
  private:
-  httplib::Server http_;
+  BoundedHttp http_;
   int port_ = -1;
   std::future<void> serving_;  ///< Its destructor joins the thread.
 };

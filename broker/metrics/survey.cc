@@ -112,7 +112,8 @@ class SurveyWriter {
       for (const Survey::GroupStatus& group : survey_.groups) {
         const std::string name = label("group", group.name);
         for (const auto& [place, offset] : group.offsets) {
-          visit(name + ',' + partition_labels(place.topic, place.partition), place, offset);
+          visit(page_.is_full() ? "" : name + ',' + partition_labels(place.topic, place.partition),
+                place, offset);
         }
       }
     };

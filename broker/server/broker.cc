@@ -111,7 +111,7 @@ class ListeningBroker final : public Broker {
 
 /// Logins are worth little while there is a way around them.
 void warn_of_side_doors(const Doors& doors, const Settings& settings, const Logger& logger) {
-  if (!settings.clustered() || !std::ranges::all_of(doors, &Door::authenticates)) {
+  if (!settings.clustered() || std::ranges::none_of(doors, &Door::authenticates)) {
     return;
   }
   if (settings.text(Setting::kClusterSecret).empty()) {

@@ -75,9 +75,9 @@ void Connection::abort() {
 }
 
 void Connection::check_progress(Instant now) {
-  const size_t steps = admitted_ + answered_;
-  const bool is_our_turn = answered_ < admitted_ && !sending_;
-  is_quiet_ = std::exchange(steps_seen_, steps) == steps && !is_our_turn;
+  const bool has_asked = std::exchange(admitted_seen_, admitted_) != admitted_;
+  const bool has_read = std::exchange(answered_seen_, answered_) != answered_;
+  is_quiet_ = !has_read && (sending_ || (!has_asked && answered_ == admitted_));
   quiet_since_ = is_quiet_ ? quiet_since_ : now;
   const auto idle_time = std::chrono::floor<std::chrono::milliseconds>(now - quiet_since_);
   const bool is_idle = commons_.idle_time_max.count() > 0 && idle_time >= commons_.idle_time_max;
@@ -94,12 +94,16 @@ void Connection::check_progress(Instant now) {
   }
 }
 
-size_t Connection::hoarded_bytes() const {
-  if (!is_quiet_ || !sending_ || aborted_) {
-    return 0;
+Connection::Hoard Connection::hoard() const {
+  if (!is_quiet_ || aborted_) {
+    return {};
   }
-  return in_flight_bytes_ + sender_.bytes_in_memory() +
-         (encrypts_ ? 2 * TlsSocket::kBufferBytesMax : 0);
+  const size_t receiving = frames_.uncharged_bytes() * (encrypts_ ? 2 : 1);
+  if (!sending_) {
+    return {quiet_since_, receiving};
+  }
+  const size_t encrypting = encrypts_ ? 2 * TlsSocket::kBufferBytesMax : 0;
+  return {quiet_since_, receiving + sender_.bytes_in_memory() + encrypting, in_flight_bytes_};
 }
 
 void Connection::evict(const Error& cause) {

@@ -48,8 +48,13 @@ class Connection {
   /// if a request that holds memory is overdue.
   void check_progress(Instant now);
 
-  /// The memory that its replies hold, if none has gone out since the check before the last.
-  [[nodiscard]] size_t hoarded_bytes() const;
+  /// What it holds while it waits for its client, if that has done nothing between the last checks.
+  struct Hoard {
+    Instant since;
+    size_t pooled_bytes = 0;
+    size_t heap_bytes = 0;
+  };
+  [[nodiscard]] Hoard hoard() const;
 
   /// Aborts, for a reason that is logged and counted.
   void evict(const Error& cause);
@@ -97,7 +102,8 @@ class Connection {
   size_t in_flight_bytes_ = 0;
 
   // As of the last check_progress().
-  size_t steps_seen_ = 0;
+  size_t admitted_seen_ = 0;
+  size_t answered_seen_ = 0;
   Instant quiet_since_;
   bool is_quiet_ = false;
 

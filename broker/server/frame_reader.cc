@@ -80,7 +80,7 @@ Task<Result<Frame>> FrameReader::next() {
 }
 
 // An announcement alone takes no memory, unless the connection has shown that it keeps its word.
-// That spares a stream of large frames the copying. A newcomer goes ahead of those who wait, since
+// That spares a stream of large frames the copying. A newcomer goes ahead of earlier ones, since
 // they may all have stalled.
 Task<Result<Semaphore::Permit>> FrameReader::receive_large(size_t length) {
   const bool is_prompt = last_arrival_time_ && *last_arrival_time_ <= kPromptTimeMax;
@@ -89,8 +89,8 @@ Task<Result<Semaphore::Permit>> FrameReader::receive_large(size_t length) {
   }
   const size_t cost = block_bytes_for(length);
   Semaphore& share = memory_.share_for(cost, is_prompt);
-  const auto place = last_arrival_time_ ? Semaphore::Place::kLast : Semaphore::Place::kFirst;
-  Semaphore::Permit memory = co_await share.acquire(cost, place);
+  const auto line = last_arrival_time_ ? Semaphore::Line::kInOrder : Semaphore::Line::kNewestFirst;
+  Semaphore::Permit memory = co_await share.acquire(cost, line);
 
   arrival_ = {.share = &share, .began = shard_.clock.now()};
   const size_t total = kLengthPrefixBytes + length;

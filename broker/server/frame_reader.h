@@ -75,6 +75,11 @@ class FrameReader {
   /// To be called about once a second. kTimedOut if the frame in progress has forfeited its memory.
   Result<void> check_arrival(Instant now);
 
+  /// What the start of a frame holds, before that has any request memory.
+  [[nodiscard]] size_t uncharged_bytes() const {
+    return arrival_ || buffered() == 0 ? 0 : block_.size();
+  }
+
  private:
   /// A large frame that has its memory.
   struct Arrival {

@@ -20,8 +20,8 @@ constexpr size_t kLoginRequestsMax = 8;
 
 class Login {
  public:
-  Login(ShardContext& shard, Socket& socket, const Door& door)
-      : shard_(shard), socket_(socket), door_(door) {}
+  Login(ShardContext& shard, Socket& socket, const Door& door, HashingTurn turn)
+      : shard_(shard), socket_(socket), door_(door), turn_(turn) {}
 
   Task<Result<std::string>> run() {
     for (size_t count = 0; count < kLoginRequestsMax; ++count) {
@@ -97,7 +97,7 @@ class Login {
                         "it asked for {}, which is not in sasl.enabled.mechanisms; use {}",
                         name_of(*mechanism), fmt::join(response.mechanisms, " or "));
     }
-    authenticator_.emplace(shard_, door_.accounts, *mechanism);
+    authenticator_.emplace(shard_, door_.accounts, turn_, *mechanism);
     takes_bare_tokens_ = header.version == 0;
     return {};
   }
@@ -146,6 +146,7 @@ class Login {
   ShardContext& shard_;
   Socket& socket_;
   const Door& door_;
+  HashingTurn turn_;
   std::vector<std::byte> frame_;
   protocol::Writer reply_;
   std::optional<Authenticator> authenticator_;
@@ -154,8 +155,9 @@ class Login {
 
 }  // namespace
 
-Task<Result<std::string>> log_in(ShardContext& shard, Socket& socket, const Door& door) {
-  Login login(shard, socket, door);
+Task<Result<std::string>> log_in(ShardContext& shard, Socket& socket, const Door& door,
+                                 HashingTurn turn) {
+  Login login(shard, socket, door, turn);
   co_return co_await login.run();
 }
 

@@ -11,6 +11,7 @@ namespace millrace {
 /// has no deadline: the socket's shutdown() ends it.
 ///
 /// An error is for the log, and kClosed if the client has simply left.
-Task<Result<std::string>> log_in(ShardContext& shard, Socket& socket, const Door& door);
+Task<Result<std::string>> log_in(ShardContext& shard, Socket& socket, const Door& door,
+                                 HashingTurn turn);
 
 }  // namespace millrace

@@ -1,12 +1,8 @@
 #include "broker/server/shard_server.h"
 
 #include <algorithm>
-#include <functional>
 #include <utility>
 #include <vector>
-
-#include "broker/server/login.h"
-#include "net/tls/tls_socket.h"
 
 namespace millrace {
 namespace {
@@ -17,28 +13,13 @@ constexpr std::chrono::seconds kProgressCheckInterval{1};
 constexpr size_t kFetchSessionsDivisor = 8;
 constexpr size_t kHoardedDivisor = 4;
 
-/// `tls` is null, or the socket.
-Task<Result<std::string>> identify(ShardContext& shard, Socket& socket, TlsSocket* tls,
-                                   const Door& door) {
-  std::string name;
-  if (tls != nullptr) {
-    MR_CO_TRY(co_await tls->handshake(*door.tls, name));
-    name = tls->session().peer_subject();
-  }
-  if (uses_sasl(door.protocol)) {
-    Result<std::string> user = co_await log_in(shard, socket, door);
-    MR_CO_TRY(user);
-    name = std::move(*user);
-  }
-  co_return "User:" + (name.empty() ? "ANONYMOUS" : name);
-}
-
 }  // namespace
 
 ShardServer::ShardServer(Session pattern)
     : session_(std::move(pattern)),
       commons_(session_.shard, session_.settings),
       fetch_sessions_{.bytes_left = session_.shard.buffers.budget() / kFetchSessionsDivisor},
+      greeter_(session_.shard, session_.settings),
       emptied_(session_.shard.scheduler),
       watching_(session_.shard.scheduler) {}
 
@@ -52,7 +33,7 @@ Task<> ShardServer::serve(Accepted accepted, Door& door) {
   }
 
   std::unique_ptr<Socket> socket = shard.network.adopt(accepted);
-  Result<std::string> principal = co_await greet(socket, door);
+  Result<std::string> principal = co_await greeter_.greet(socket, door);
   if (principal && !stopping_) {
     const Task<> conversing = converse(std::move(socket), door, std::move(*principal));
     co_await conversing;
@@ -67,22 +48,6 @@ Task<> ShardServer::serve(Accepted accepted, Door& door) {
   if (--open_count_ == 0) {
     emptied_.notify();
   }
-}
-
-Task<Result<std::string>> ShardServer::greet(std::unique_ptr<Socket>& socket, const Door& door) {
-  ShardContext& shard = session_.shard;
-  TlsSocket* const tls = door.tls ? &TlsSocket::wrap(shard, socket) : nullptr;
-  const Instant deadline =
-      shard.clock.now() + session_.settings.milliseconds(Setting::kHandshakeTimeoutMs);
-  const auto newcomer = newcomers_.insert(newcomers_.end(), {socket.get(), deadline});
-  Result<std::string> principal = co_await identify(shard, *socket, tls, door);
-  if (newcomer->is_overdue) {
-    principal = make_error(ErrorCode::kTimedOut,
-                           "it did not get through {} within connections.handshake.timeout.ms",
-                           name_of(door.protocol));
-  }
-  newcomers_.erase(newcomer);
-  co_return principal;
 }
 
 Task<> ShardServer::converse(std::unique_ptr<Socket> socket, Door& door, std::string principal) {
@@ -109,11 +74,7 @@ Task<> ShardServer::watch_progress() {
     const Instant next_check = session_.shard.clock.now() + kProgressCheckInterval;
     co_await emptied_.wait_until(next_check);
     const Instant now = session_.shard.clock.now();
-    for (auto next = newcomers_.begin(); next != newcomers_.end() && next->deadline <= now;
-         ++next) {
-      next->is_overdue = true;
-      next->socket->shutdown();
-    }
+    greeter_.check_progress(now);
     for (Connection& connection : connections_) {
       connection.check_progress(now);
     }
@@ -121,31 +82,41 @@ Task<> ShardServer::watch_progress() {
   }
 }
 
-// The largest go first. A consumer then fetches again, and finds its records in the files.
+// Many may hold the same records, so their sum alone is no sign that memory is short. Those that
+// have been quiet for longest go first. A consumer then fetches again, and is served from files.
 void ShardServer::evict_hoarders() {
-  std::vector<std::pair<size_t, Connection*>> hoarders;
-  size_t total = 0;
+  struct Hoarder {
+    Instant since;
+    size_t bytes;
+    Connection* connection;
+  };
+  std::vector<Hoarder> hoarders;
+  size_t hoarded = 0;
+  size_t used = session_.shard.buffers.used();
   for (Connection& connection : connections_) {
-    if (const size_t bytes = connection.hoarded_bytes(); bytes > 0) {
-      hoarders.emplace_back(bytes, &connection);
-      total += bytes;
+    if (const auto [since, pooled, heap] = connection.hoard(); pooled + heap > 0) {
+      hoarders.push_back({since, pooled + heap, &connection});
+      hoarded += pooled + heap;
+      used += heap;
     }
   }
-  const size_t limit = session_.shard.buffers.budget() / kHoardedDivisor;
-  std::ranges::sort(hoarders, std::greater(), [](const auto& hoarder) { return hoarder.first; });
-  for (auto next = hoarders.begin(); total > limit; total -= next++->first) {
-    next->second->evict(make_error(ErrorCode::kTimedOut,
-                                   "its unread replies hold {} bytes, and a shard allows {} for "
-                                   "all such; have it fetch less at a time, or raise --memory",
-                                   next->first, limit));
+  const size_t budget = session_.shard.buffers.budget();
+  if (used <= budget / 2) {
+    return;
+  }
+  std::ranges::sort(hoarders, {}, &Hoarder::since);
+  for (auto next = hoarders.begin(); hoarded > budget / kHoardedDivisor; hoarded -= next++->bytes) {
+    next->connection->evict(
+        make_error(ErrorCode::kTimedOut,
+                   "it holds {} bytes of unread replies and unfinished requests, and memory is "
+                   "short; check the client and the network, or raise --memory",
+                   next->bytes));
   }
 }
 
 Task<> ShardServer::stop() {
   stopping_ = true;
-  for (const Newcomer& newcomer : newcomers_) {
-    newcomer.socket->shutdown();
-  }
+  greeter_.dismiss_all();
   for (Connection& connection : connections_) {
     connection.close_when_answered();
   }

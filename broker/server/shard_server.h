@@ -7,6 +7,7 @@
 #include "broker/handlers/fetch_session.h"
 #include "broker/server/connection.h"
 #include "broker/server/door.h"
+#include "broker/server/greeter.h"
 #include "core/runtime/gate.h"
 #include "core/runtime/signal.h"
 
@@ -27,15 +28,6 @@ class ShardServer {
   Task<> stop();
 
  private:
-  /// A connection that has yet to get through TLS and SASL.
-  struct Newcomer {
-    Socket* socket;
-    Instant deadline;
-    bool is_overdue = false;
-  };
-
-  /// Puts TLS around `socket` if the door has it. Yields the principal.
-  Task<Result<std::string>> greet(std::unique_ptr<Socket>& socket, const Door& door);
   Task<> converse(std::unique_ptr<Socket> socket, Door& door, std::string principal);
   Task<> watch_progress();
   void evict_hoarders();
@@ -43,7 +35,7 @@ class ShardServer {
   Session session_;  ///< The pattern for each connection's.
   ConnectionCommons commons_;
   FetchSessionPool fetch_sessions_;
-  std::list<Newcomer> newcomers_;  ///< By deadline.
+  Greeter greeter_;
   std::list<Connection> connections_;
   size_t open_count_ = 0;
   bool stopping_ = false;

@@ -14,8 +14,9 @@ namespace {
 bool places_node(const SettingInfo& info) {
   using enum Setting;
   constexpr std::array kOthers{
-      kNodeId,      kPeerAllowUnauthenticated, kReplicationTransport, kDpdkMtu,
-      kDpdkUdpPort, kDefaultReplicationFactor};
+      kNodeId,          kPeerAllowUnauthenticated, kReplicationTransport, kDpdkMtu,
+      kDpdkUdpPort,     kDefaultReplicationFactor, kSslClientAuth,        kInterBrokerProtocol,
+      kZookeeperSetAcl, kMaxConnectionsPerIp};
   return info.is_text() || std::ranges::count(kOthers, info.setting) > 0;
 }
 

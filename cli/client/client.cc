@@ -250,23 +250,40 @@ Result<Client> Client::connect(const ClientOptions& options, rd_kafka_type_t typ
 }
 
 Result<void> Client::read_metadata(std::string_view brokers) {
-  const auto connect_ms = static_cast<int>(number("socket.connection.setup.timeout.ms"));
   const rd_kafka_metadata_t* metadata = nullptr;
-  rd_kafka_resp_err_t code = rd_kafka_metadata(handle(), 1, nullptr, &metadata, connect_ms);
-  if (code == RD_KAFKA_RESP_ERR__TIMED_OUT) {  // It has connected, so it gets longer.
-    code = rd_kafka_metadata(handle(), 1, nullptr, &metadata, timeout_ms());
+  const SteadyClock::time_point began = SteadyClock::now();
+  const int64_t connect_ms = number("socket.connection.setup.timeout.ms");
+  std::string cause;
+  bool is_refused = false;
+  const auto ask = [&](int64_t patience_ms) {
+    const auto outcome =
+        rd_kafka_metadata(handle(), 1, nullptr, &metadata, static_cast<int>(patience_ms));
+    while (const Event event = outcome == RD_KAFKA_RESP_ERR_NO_ERROR ? Event() : next_event(0)) {
+      const rd_kafka_resp_err_t trouble = rd_kafka_event_error(event.get());
+      is_refused = is_refused || trouble == RD_KAFKA_RESP_ERR__AUTHENTICATION ||
+                   trouble == RD_KAFKA_RESP_ERR__SSL;
+      if (trouble != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) {
+        cause = cause_in(rd_kafka_event_error_string(event.get()));
+      }
+    }
+    return outcome;
+  };
+  rd_kafka_resp_err_t code = ask(std::min<int64_t>(connect_ms, kLookMs));
+  const bool has_others = brokers.find(',') != std::string_view::npos;
+  if (is_connection_error(code) && (has_others || !is_refused)) {
+    code = ask(std::max<int64_t>(connect_ms - milliseconds_since(began), 1));
+  }
+  const bool hangs_up = cause.starts_with("Disconnected");
+  if (code == RD_KAFKA_RESP_ERR__TIMED_OUT && (has_others || !hangs_up)) {  // It has connected.
+    code = ask(timeout_ms());
   }
   metadata_.reset(metadata);
-  if (code != RD_KAFKA_RESP_ERR__TRANSPORT) {
+  if (code != RD_KAFKA_RESP_ERR__TRANSPORT && (code != RD_KAFKA_RESP_ERR__TIMED_OUT || !hangs_up)) {
     return check("list the topics", code);
   }
-  std::string cause = "timed out";
-  while (const Event event = next_event(0)) {
-    if (rd_kafka_event_error(event.get()) != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) {
-      cause = cause_in(rd_kafka_event_error_string(event.get()));
-    }
-  }
-  if (const std::string protocol = property("security.protocol"); protocol != "plaintext") {
+  cause = cause.empty() ? "timed out" : cause;
+  if (const std::string protocol = property("security.protocol");
+      protocol != "plaintext" || hangs_up) {
     return make_error(ErrorCode::kClosed,
                       "cannot connect to {} with {} ({}); check that -X security.protocol, ssl.* "
                       "and sasl.* match the broker's listener",

@@ -13,6 +13,9 @@ class Offload {
 
   /// `call` may touch what belongs to the waiting coroutine, and nothing else of the shard.
   virtual Task<> run(const std::function<void()>& call) = 0;
+
+  /// Whether calls are waiting their turn.
+  [[nodiscard]] virtual bool is_behind() const = 0;
 };
 
 }  // namespace millrace

@@ -2,14 +2,14 @@
 
 namespace millrace {
 
-Task<Semaphore::Permit> Semaphore::acquire(size_t units, Place place) {
+Task<Semaphore::Permit> Semaphore::acquire(size_t units, Line line) {
   MR_ASSERT(units <= capacity_);
-  if ((claims_.empty() || place == Place::kFirst) && units <= available_) {
+  if (!is_awaited() && units <= available_) {
     available_ -= units;
   } else {
     Claim claim;
     claim.units = units;
-    place == Place::kFirst ? claims_.push_front(claim) : claims_.push_back(claim);
+    line == Line::kInOrder ? in_order_.push_back(claim) : newest_first_.push_front(claim);
     Waiter granted(scheduler_, &claim.waiter, kNever);
     co_await granted;
   }
@@ -18,8 +18,14 @@ Task<Semaphore::Permit> Semaphore::acquire(size_t units, Place place) {
 
 void Semaphore::release(size_t units) {
   available_ += units;
-  while (!claims_.empty() && claims_.front().units <= available_) {
-    Claim& claim = claims_.pop_front();
+  while (is_awaited()) {
+    const bool takes_newest = in_order_.empty() || (favours_newest_ && !newest_first_.empty());
+    IntrusiveList<Claim>& line = takes_newest ? newest_first_ : in_order_;
+    if (line.front().units > available_) {
+      break;
+    }
+    Claim& claim = line.pop_front();
+    favours_newest_ = !takes_newest;
     available_ -= claim.units;
     scheduler_.wake(claim.waiter.front());
   }

@@ -36,8 +36,9 @@ class Semaphore {
     size_t units_ = 0;
   };
 
-  /// Among those who are waiting.
-  enum class Place { kLast, kFirst };
+  /// Those in the second line are served newest first, in turn with those in the first. It is for
+  /// claims that are the more likely to have been abandoned the older they are.
+  enum class Line { kInOrder, kNewestFirst };
 
   Semaphore(Scheduler& scheduler, size_t capacity)
       : scheduler_(scheduler), capacity_(capacity), available_(capacity) {}
@@ -45,9 +46,9 @@ class Semaphore {
   [[nodiscard]] size_t capacity() const { return capacity_; }
 
   /// `units` must not exceed the capacity.
-  Task<Permit> acquire(size_t units = 1, Place place = Place::kLast);
+  Task<Permit> acquire(size_t units = 1, Line line = Line::kInOrder);
 
-  [[nodiscard]] bool is_awaited() const { return !claims_.empty(); }
+  [[nodiscard]] bool is_awaited() const { return !in_order_.empty() || !newest_first_.empty(); }
 
  private:
   struct Claim : ListHook<> {
@@ -60,7 +61,9 @@ class Semaphore {
   Scheduler& scheduler_;
   size_t capacity_;
   size_t available_;
-  IntrusiveList<Claim> claims_;
+  IntrusiveList<Claim> in_order_;
+  IntrusiveList<Claim> newest_first_;
+  bool favours_newest_ = true;
 };
 
 }  // namespace millrace

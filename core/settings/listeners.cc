@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/base/assert.h"
+#include "core/settings/table.h"
 #include "core/settings/text.h"
 
 namespace millrace {
@@ -46,6 +48,46 @@ Result<void> check_tls_files(const ListenerPlan& plan) {
         "the listener {} asks for certificates, and has nothing to check them against; set "
         "ssl.truststore.location",
         plan.name);
+  }
+  return {};
+}
+
+/// As in Kafka, clients who log in are asked for a certificate only by the listener's own setting.
+Settings settings_of_listener(Settings node, std::string_view name, SecurityProtocol protocol) {
+  if (uses_sasl(protocol)) {
+    const Result<void> cleared = node.set("ssl.client.auth", "none");
+    MR_ASSERT(cleared);
+  }
+  return node.for_listener(name);
+}
+
+/// Whoever has set one of these believes that it protects something.
+Result<void> check_all_are_used(const Settings& node, const std::vector<ListenerPlan>& plans) {
+  const Settings defaults;
+  for (const Setting setting :
+       {Setting::kSslKeystoreLocation, Setting::kSslClientAuth, Setting::kSaslJaasConfig}) {
+    const std::string_view name = setting_info(setting).name;
+    const auto can_use = [&](const ListenerPlan& plan) {
+      return name.starts_with("ssl.") ? uses_tls(plan.protocol) : uses_sasl(plan.protocol);
+    };
+    bool is_used = node.text(setting) == defaults.text(setting);
+    for (const ListenerPlan& plan : plans) {
+      const std::string_view own = plan.settings.text(setting);
+      if (!can_use(plan) && own != node.text(setting) && own != defaults.text(setting)) {
+        return misfit(
+            "{} cannot be honoured by the listener {}, which speaks {}; change its protocol, or "
+            "remove it",
+            name, plan.name, name_of(plan.protocol));
+      }
+      is_used = is_used || (can_use(plan) && (own != defaults.text(setting) ||
+                                              plan.protocol == SecurityProtocol::kSsl));
+    }
+    if (!is_used) {
+      return misfit(
+          "{0} cannot be honoured, since no listener would use it; remove it, add such a listener, "
+          "or for SASL_SSL write listener.name.<listener>.{0}",
+          name);
+    }
   }
   return {};
 }
@@ -146,7 +188,7 @@ Result<std::vector<ListenerPlan>> plan_listeners(const Settings& settings) {
                      .protocol = *protocol,
                      .address = address,
                      .advertised = stated == advertised.end() ? address : stated->address,
-                     .settings = settings.for_listener(name)});
+                     .settings = settings_of_listener(settings, name, *protocol)});
     MR_TRY(check_tls_files(plan));
     if (plan.advertised.is_wildcard() && settings.clustered()) {
       return misfit(
@@ -156,6 +198,13 @@ Result<std::vector<ListenerPlan>> plan_listeners(const Settings& settings) {
     }
   }
   MR_TRY(check_names_exist(settings, plans, advertised));
+  std::vector<ListenerPlan> all = plans;
+  if (settings.clustered()) {
+    Result<ListenerPlan> peers = plan_peer_listener(settings);
+    MR_TRY(peers);
+    all.push_back(std::move(*peers));
+  }
+  MR_TRY(check_all_are_used(settings, all));
   return plans;
 }
 

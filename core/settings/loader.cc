@@ -114,9 +114,6 @@ Result<LoadedSettings> load_settings(std::span<const Property> file,
   MR_TRY(loaded.settings.check());
   MR_TRY(check_zookeeper_access(loaded.settings, winners));
   MR_TRY(plan_listeners(loaded.settings));
-  if (loaded.settings.clustered()) {
-    MR_TRY(plan_peer_listener(loaded.settings));
-  }
   return loaded;
 }
 

@@ -419,7 +419,8 @@ constexpr std::array<SettingInfo, kSettingCount> kTable{{
      .type = kChoice,
      .default_value = "none",
      .choices = kClientAuths,
-     .text = "Whether clients are asked for a certificate, and whether they must show one."},
+     .text = "Whether clients are asked for a certificate, and whether they must show one. A "
+             "SASL_SSL listener takes only its own value."},
     {.setting = Setting::kSslEnabledProtocols,
      .name = "ssl.enabled.protocols",
      .type = kTlsVersions,

@@ -35,7 +35,8 @@ struct User {
   }
 
   std::string name;
-  std::vector<ScramSecret> secrets;  ///< At least one, by mechanism.
+  std::vector<ScramSecret>
+      secrets;  ///< At least one. The latest comes first, and serves PLAIN too.
 };
 
 /// A user comes with the first secret, and goes with the last.
@@ -57,7 +58,7 @@ class Users {
   /// made.
   virtual Task<std::optional<User>> find(std::string name) = 0;
 
-  /// By name. It fails as change() can.
+  /// By name, and each with its secrets by mechanism. It fails as change() can.
   virtual Task<Result<std::vector<User>>> list() = 0;
 
   /// Durably makes all of it, or none.

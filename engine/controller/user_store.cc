@@ -38,9 +38,8 @@ Result<void> apply_change(const UserChange& change, User& user) {
   }
   for (const ScramSecret& secret : change.set) {
     drop(secret.mechanism);
-    user.secrets.push_back(secret);
   }
-  std::ranges::sort(user.secrets, {}, &ScramSecret::mechanism);
+  user.secrets.insert(user.secrets.begin(), change.set.begin(), change.set.end());
   return {};
 }
 
@@ -65,6 +64,7 @@ Task<Result<std::vector<User>>> UserStore::list() {
   for (const MetadataEntry& entry : *entries) {
     Result<User> user = decode_user(entry);
     MR_CO_TRY(user);
+    std::ranges::sort(user->secrets, {}, &ScramSecret::mechanism);
     users.push_back(std::move(*user));
   }
   co_return users;

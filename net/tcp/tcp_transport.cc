@@ -223,13 +223,19 @@ Task<Result<std::unique_ptr<Transport>>> listen_tcp(Shards shards, TransportOpti
                          listener.error().message);
   }
   // The bound address, since a name can stand for anything.
-  if (options.secret.empty() && !options.allow_unauthenticated &&
-      !(*listener)->local().is_loopback()) {
+  const bool is_exposed = options.secret.empty() && !(*listener)->local().is_loopback();
+  if (is_exposed && !options.allow_unauthenticated) {
     co_return make_error(ErrorCode::kInvalidSetting,
                          "anybody who can reach {} could pose as a node and read every topic; give "
                          "every node the same cluster.secret, or on a network that you trust set "
                          "peer.allow.unauthenticated=true",
                          options.listen.text());
+  }
+  if (is_exposed) {
+    shards.front()->logger.warn(
+        "peer.listener has no authentication, so anybody who can reach {} may read every topic; "
+        "set cluster.secret",
+        options.listen.text());
   }
   co_return std::make_unique<TcpTransport>(shards, options, std::move(*listener));
 }

@@ -4,6 +4,7 @@
 #include <openssl/ssl.h>
 #include <sys/stat.h>
 
+#include <chrono>
 #include <ctime>
 #include <system_error>
 #include <utility>
@@ -13,6 +14,7 @@
 namespace millrace {
 namespace {
 
+constexpr std::chrono::seconds kReloadRetryPause{5};
 constexpr const char* kDefaultTls12Suites = "ECDHE+AESGCM:ECDHE+CHACHA20";
 
 /// Differs whenever one of the files has been written or replaced.
@@ -157,16 +159,20 @@ Task<Result<std::shared_ptr<TlsContext>>> TlsContext::load_beside(ShardContext& 
 }
 
 std::shared_ptr<SSL_CTX> TlsContext::current() {
-  std::string stamps = stamps_of(options_);
+  const std::string stamps = stamps_of(options_);
   const std::scoped_lock lock(mutex_);
-  if (stamps != stamps_) {
-    stamps_ = std::move(stamps);
-    if (auto loaded = make_openssl_context(options_)) {
-      loaded_ = std::move(*loaded);
-      logger_.info("reloaded the TLS files, with the certificate in {}", options_.certificate_path);
-    } else {
-      logger_.error("going on with the TLS files as they were: {}", loaded.error().message);
-    }
+  const Instant now = std::chrono::steady_clock::now();
+  const bool has_changed = std::exchange(stamps_, stamps) != stamps;
+  if (!has_changed && now < retry_at_) {
+    return loaded_;
+  }
+  auto loaded = make_openssl_context(options_);
+  retry_at_ = loaded ? kNever : now + kReloadRetryPause;
+  if (loaded) {
+    loaded_ = std::move(*loaded);
+    logger_.info("reloaded the TLS files, with the certificate in {}", options_.certificate_path);
+  } else if (has_changed) {
+    logger_.error("going on with the TLS files as they were: {}", loaded.error().message);
   }
   return loaded_;
 }

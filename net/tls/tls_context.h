@@ -63,6 +63,7 @@ class TlsContext {
   std::mutex mutex_;  ///< Guards what follows.
   std::shared_ptr<SSL_CTX> loaded_;
   std::string stamps_;  ///< Of the files, as they were last tried.
+  Instant retry_at_ = kNever;
 };
 
 /// Why the last call to OpenSSL on this thread has failed. It forgets that afterwards.

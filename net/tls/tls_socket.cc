@@ -60,9 +60,17 @@ class RecordCutter {
 
 }  // namespace
 
+Task<Result<void>> TlsSocket::await_peer() {
+  const Result<Bytes> received = co_await refill(kBlockBytes);
+  arrived_ = received.value_or(Bytes{});
+  if (arrived_.empty()) {
+    co_return Error{ErrorCode::kClosed, "it closed the connection during the TLS handshake"};
+  }
+  co_return Result<void>{};
+}
+
 // A server makes its session only once the client has spoken, so that silence costs it nothing.
 Task<Result<void>> TlsSocket::handshake(TlsContext& context, std::string host) {
-  Bytes arrived;
   Result<bool> complete = false;
   const std::function<void()> step = [&] {
     if (is_shut_) {
@@ -71,18 +79,14 @@ Task<Result<void>> TlsSocket::handshake(TlsContext& context, std::string host) {
     if (!session_) {
       session_ = std::make_unique<TlsSession>(context, host);
     }
-    session_->feed(arrived);
+    session_->feed(std::exchange(arrived_, {}));
     complete = session_->advance_handshake();
   };
   for (size_t total = 0; !*complete;) {
-    if (session_ || context.options().role == TlsRole::kServer) {
-      const Result<Bytes> received = co_await refill(kBlockBytes);
-      arrived = received.value_or(Bytes{});
-      if (arrived.empty()) {
-        co_return Error{ErrorCode::kClosed, "it closed the connection during the TLS handshake"};
-      }
+    if (arrived_.empty() && (session_ || context.options().role == TlsRole::kServer)) {
+      MR_CO_TRY(co_await await_peer());
     }
-    total += arrived.size();
+    total += arrived_.size();
     if (total > kHandshakeBytesMax) {
       co_return make_error(ErrorCode::kTooLarge, "its TLS handshake exceeds {} bytes",
                            kHandshakeBytesMax);

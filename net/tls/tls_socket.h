@@ -29,6 +29,10 @@ class TlsSocket final : public Socket {
     return static_cast<TlsSocket&>(*socket);
   }
 
+  /// Optional, for a server: finishes once the client has begun its handshake. kClosed if it
+  /// leaves.
+  Task<Result<void>> await_peer();
+
   /// Computes beside the shard, and has no deadline: shutdown() ends it. `host` is for a client.
   ///
   /// Errors: kClosed, kPermissionDenied, kTooLarge, and kUnsupported if the peer does not speak
@@ -57,6 +61,7 @@ class TlsSocket final : public Socket {
   std::unique_ptr<Socket> plain_;
   std::unique_ptr<TlsSession> session_;
   Buffer inbox_;
+  Bytes arrived_;                      ///< In `inbox_`, for the next step of the handshake.
   std::atomic<bool> is_shut_ = false;  ///< Spares the work of a handshake that was given up.
 };
 

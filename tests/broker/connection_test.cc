@@ -197,15 +197,25 @@ TEST_F(Connections, AreClosedWhenIdleButNotWhileTheyWaitForUs) {
   EXPECT_THAT(complaints(), ElementsAre());
 }
 
-TEST_F(Connections, ThoseThatNeverReadAreClosedOnceTheyHoldAQuarterOfTheMemory) {
+TEST_F(Connections, ThoseThatStallAreClosedOnlyOnceMemoryIsShortAndTheOldestFirst) {
   for (int i = 0; i < 7; ++i) {
     produce(0, batch(std::string(1000 * kKiB, 'x')));
   }
-  for (int i = 0; i < 6; ++i) {  // Three on each shard, which allows 16 MiB.
+  for (int i = 0; i < 6; ++i) {  // Together they hold more than a quarter, but all the same bytes.
     stalled_.emplace_back(connect()).send(fetch_request(0, 0));
   }
   simulation_.world.run_for(10s);
-  EXPECT_THAT(complaints(), ElementsAre(HasSubstr("unread replies"), HasSubstr("unread replies")));
+  EXPECT_THAT(complaints(), ElementsAre());
+
+  for (int i = 0; i < 520; ++i) {  // Each holds 64 KiB of a shard's 64 MiB.
+    stall(60 * kKiB, 5 * kKiB);
+  }
+  simulation_.world.run_for(10s);
+  ASSERT_THAT(complaints(), testing::Each(HasSubstr("memory is short")));
+  EXPECT_THAT(complaints().at(0), HasSubstr("holds 7"));
+  for (const ShardContext* const shard : simulation_.runtime.shards()) {
+    EXPECT_LE(shard->buffers.used(), shard->buffers.budget() / 2);
+  }
 }
 
 TEST_F(Connections, GroupsAreLimited) {

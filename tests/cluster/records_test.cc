@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "engine/api/users.h"
 #include "tests/support/matchers.h"
 
 namespace millrace {
@@ -21,8 +22,11 @@ void expect_stored_as(const Record& record, std::string_view hex) {
 
 TEST(ClusterRecords, VersionOneStaysAsItIs) {
   expect_stored_as(Registration{{3}, NodeStatus::kServing, {{"L", {"a", 1}}}, {"b", 2}, 4, "r"},
-                   "4d524e4400010000000000000003010000000161000100000001620002000000040000000172"
-                   "5a220983");
+                   "4d524e44000100000000000000030100000001000000014c00000001610001000000016200"
+                   "020000000400000001722a5465aa");
+  expect_stored_as(User{"u", {{Mechanism::kScramSha512, 4096, "s", "k", "v"}}},
+                   "4d525553000100000001750000000102000010000000000173000000016b0000000176c4fc"
+                   "6cca");
   expect_stored_as(StartMark{{3}}, "4d525354000100000000000000034e8c60c5");
   expect_stored_as(ControllerClaim{{2}, 9}, "4d52435400010000000200000000000000093f4f5e79");
   expect_stored_as(TopicEntry{{1, 2}, {5}, {{"k", "v"}}, {{{1}, {2}}, {{3}}}},

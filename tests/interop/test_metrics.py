@@ -1,5 +1,6 @@
 """What a node tells its operator: metrics, probes and the log."""
 
+import contextlib
 import json
 import re
 import signal
@@ -145,6 +146,21 @@ def test_a_node_that_is_still_starting_is_healthy_but_not_ready(node):
     node.start()
     assert node.get("/ready") == (200, "ok\n")
     assert node.get("/other")[0] == 404
+
+
+def test_rude_http_clients_hold_up_neither_a_probe_nor_the_stop(node):
+    node.start()
+    host, port = node.metrics_address().split(":")
+    with contextlib.ExitStack() as stack:
+        clients = [
+            stack.enter_context(socket.create_connection((host, port), 60)) for _ in range(9)
+        ]
+        with pytest.raises(ConnectionError):
+            clients.pop(0).sendall(b"GET /" + bytes(100 << 20))
+        for client in clients:
+            client.sendall(b"GET /health HTTP/1.1\r\nA: ")
+        assert node.get("/health") == (200, "ok\n")
+        node.stop()
 
 
 def test_a_stalled_shard_is_reported_with_its_duration(node):

@@ -247,3 +247,12 @@ def test_a_refused_setting_is_named_without_its_secret(node, name, value):
     log = failure_to_start(node, *flags_for({name: value}))
     assert name.removeprefix("listener.name.plaintext.") in log
     assert "hush" not in log
+
+
+def test_plain_takes_the_password_that_was_set_last(program, directory):
+    with lone_node(program, directory) as node:
+        store_user(node, "ann", "the old one")
+        store_user(node, "ann", "the new one", "--mechanism=SCRAM-SHA-512")
+        start(node, listening("SASL_PLAINTEXT"), {})
+        assert gets_in(node, "PLAIN", "ann", "the new one")
+        assert not gets_in(node, "PLAIN", "ann", "the old one")

@@ -27,6 +27,7 @@ class SimRuntime::Shard final : public Actor, public Offload {
     co_await latency();
     call();
   }
+  [[nodiscard]] bool is_behind() const override { return false; }
 
  private:
   [[nodiscard]] Instant next_turn() override {

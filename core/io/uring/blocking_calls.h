@@ -20,6 +20,7 @@ class BlockingCalls final : public Offload {
                 std::function<void()> prepare = {});
 
   Task<> run(const std::function<void()>& call) override;
+  [[nodiscard]] bool is_behind() const override { return turn_.is_awaited(); }
 
  private:
   void serve(const std::stop_token& stop);

@@ -80,8 +80,9 @@ class Turns : public testing::Test, public Clock {
     co_await watched.below(limit);
     noted.push_back(id);
   }
-  Task<> hold(Semaphore& semaphore, size_t units, Semaphore::Permit& permit, int id) {
-    Semaphore::Permit granted = co_await semaphore.acquire(units);
+  Task<> hold(Semaphore& semaphore, size_t units, Semaphore::Permit& permit, int id,
+              Semaphore::Line line = {}) {
+    Semaphore::Permit granted = co_await semaphore.acquire(units, line);
     permit = std::move(granted);
     noted.push_back(id);
   }
@@ -172,6 +173,19 @@ TEST_F(Turns, AGateBoundsAndDrainsItsTasks) {
   EXPECT_EQ(watched.running(), 1);
   time += 1s;
   EXPECT_THAT(turn(), ElementsAre(2, 10));
+}
+
+TEST_F(Turns, ASemaphoresTwoLinesTakeTurns) {
+  Semaphore semaphore(scheduler, 1);
+  std::array<Semaphore::Permit, 6> permits;
+  for (int id = 0; id < 6; ++id) {
+    gate.spawn(hold(semaphore, 1, permits[id], id,
+                    id < 3 ? Semaphore::Line::kInOrder : Semaphore::Line::kNewestFirst));
+  }
+  for (const int id : {0, 5, 1, 4, 2, 3}) {
+    EXPECT_THAT(turn(), ElementsAre(id));
+    permits[id] = {};
+  }
 }
 
 TEST_F(Turns, SmallClaimsOnASemaphoreDoNotOvertakeALargeOne) {

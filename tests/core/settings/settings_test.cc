@@ -333,7 +333,12 @@ TEST(Loading, SecuritySettingsThatDoNotFitTogetherStopTheStart) {
 
 TEST(Loading, WhatWouldBeDangerousToIgnoreStopsTheStart) {
   for (const char* line :
-       {"ssl.keystore.key=k", "sasl.kerberos.service.name=kafka", "authorizer.class.name=Acl",
+       {"ssl.keystore.key=k", "ssl.keystore.location=/k",
+        "listener.name.plaintext.ssl.client.auth=required",
+        "sasl.jaas.config=PlainLoginModule required;",
+        "listeners=SASL_SSL://:1\nssl.keystore.location=/k\nssl.client.auth=required",
+        "zookeeper.connect=z:1\nlistener.name.peer.ssl.keystore.location=/k",
+        "sasl.kerberos.service.name=kafka", "authorizer.class.name=Acl",
         "ssl.enabled.protocols=TLSv1.1", "listener.name.a.gssapi.sasl.jaas.config=x",
         "zookeeper.set.acl=true", "connections.max.reauth.ms=1"}) {
     EXPECT_THAT(load(line), refused("cannot be honoured")) << line;

@@ -1,6 +1,7 @@
 #include "engine/directory/identity.h"
 
 #include "core/settings/properties.h"
+#include "core/settings/text.h"
 #include "core/settings/units.h"
 
 namespace millrace {
@@ -53,8 +54,12 @@ std::string Identity::completed(const ClusterId& its_cluster, NodeId its_node,
   if (!directory) {
     added += fmt::format("directory.id={}\n", its_directory.text());
   }
-  const bool joins = added.empty() || text.empty() || text.ends_with('\n');
-  return text + (joins ? "" : "\n") + added;
+  if (added.empty() || text.empty()) {
+    return text + added;
+  }
+  // A backslash would carry the last line on into the first that is added.
+  const bool is_continued = trim(text).ends_with('\\');
+  return text + (is_continued ? "\n\n" : text.ends_with('\n') ? "" : "\n") + added;
 }
 
 }  // namespace millrace

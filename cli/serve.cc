@@ -55,6 +55,9 @@ class Node {
       logger_.info("the listener {} speaks {} on {}", door->name, name_of(door->protocol),
                    door->bound.text());
     }
+    if (metrics_) {
+      announce_metrics();
+    }
     if (!ignored_.empty()) {
       logger_.warn("these settings have no effect on Millrace: {}", fmt::join(ignored_, ", "));
     }
@@ -106,11 +109,16 @@ class Node {
       return {};
     }
     const HostPort address = parse_host_port(listener).value();
-    Endpoint endpoint{address.host, address.port};
+    const Endpoint endpoint{address.host, address.port};
     auto metrics = MetricsServer::start(endpoint, monitor_);
     MR_TRY(metrics);
     metrics_ = std::move(*metrics);
-    endpoint.port = metrics_->port();
+    metrics_endpoint_ = {endpoint.host, metrics_->port()};
+    return {};
+  }
+
+  void announce_metrics() const {
+    const Endpoint& endpoint = metrics_endpoint_;
     logger_.info("metrics on {}", endpoint.text());
     if (!endpoint.is_loopback() && endpoint.host != "localhost") {
       logger_.warn(
@@ -118,7 +126,6 @@ class Node {
           "of topics and groups; keep it on a private network",
           endpoint.text());
     }
-    return {};
   }
 
   const Settings& settings_;
@@ -129,6 +136,7 @@ class Node {
   std::unique_ptr<Broker> broker_;
   Monitor monitor_;
   std::unique_ptr<MetricsServer> metrics_;
+  Endpoint metrics_endpoint_;
 };
 
 }  // namespace

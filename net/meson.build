@@ -1,21 +1,18 @@
-# All that reads or writes a frame. It does no I/O.
-frame_sources = files(
-  'hmac.cc',
-  'packet/packet.cc',
-  'pull/frame.cc',
-  'pull/inflow.cc',
-  'pull/outflow.cc',
-  'pull/pull_session.cc',
-  'pull/seal.cc',
-)
-net_sources = frame_sources + files(
+net_sources = files(
   'dpdk/loader.cc',
+  'hmac.cc',
   'link/link.cc',
   'link/link_steering.cc',
   'link/link_transport.cc',
   'link/stations.cc',
   'packet/courier.cc',
+  'packet/packet.cc',
   'packet/station.cc',
+  'pull/frame.cc',
+  'pull/inflow.cc',
+  'pull/outflow.cc',
+  'pull/pull_session.cc',
+  'pull/seal.cc',
   'tcp/handshake.cc',
   'tcp/message_reader.cc',
   'tcp/tcp_channel.cc',

@@ -109,6 +109,7 @@ Result<ResultFile> interpret(const std::string& path, const Json& json) {
     file.runs.push_back(read_run(run, json));
     auto& workload = file.workloads.emplace_back();
     workload["target"] = json.value("engine", false) ? "engine" : "broker";
+    workload["security"] = json.value("security_protocol", "PLAINTEXT");
     if (const Json& shards = field_of(run, "shards"); !shards.empty()) {
       workload["shards"] = std::to_string(shards.size());
     }

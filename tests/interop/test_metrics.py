@@ -11,7 +11,7 @@ import time
 
 import pytest
 import rdkafka
-from node import wait_until
+from node import reserved_port, wait_until
 from nodes import loopback_cluster
 
 pytestmark = pytest.mark.one_node("it reads one process's metrics")
@@ -135,14 +135,23 @@ def test_a_follower_that_stops_shows_as_lag_and_then_out_of_sync(program, direct
         assert Page(leader)("under_min_isr_partitions") == 1
 
 
-def test_a_node_that_is_still_starting_is_healthy_but_not_ready(node):
-    with socket.create_server(("127.0.0.1", 0)) as silent:
-        node.launch("--zookeeper", f"127.0.0.1:{silent.getsockname()[1]}")
-        wait_until(lambda: "metrics on" in node.log(), node.log)
+def await_port(node, port):
+    with socket.socket() as probe:
+        wait_until(lambda: probe.connect_ex(("127.0.0.1", port)) == 0, node.log)
+
+
+def test_a_node_that_is_still_starting_is_healthy_but_not_ready(node, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as silent, reserved_port() as port:
+        node.launch(
+            f"--zookeeper=127.0.0.1:{silent.getsockname()[1]}", f"--metrics=127.0.0.1:{port}"
+        )
+        await_port(node, port)
+        monkeypatch.setattr(node, "metrics_address", lambda: f"127.0.0.1:{port}")
         assert node.get("/health") == (200, "ok\n")
         assert node.get("/ready") == (503, "the node is starting or stopping\n")
         Page(node).check()
         node.kill()
+    monkeypatch.undo()
     node.start()
     assert node.get("/ready") == (200, "ok\n")
     assert node.get("/other")[0] == 404
@@ -192,12 +201,10 @@ def test_the_log_can_be_json_whatever_is_in_it(node):
 
 
 def test_the_log_keeps_to_its_level_and_counts_what_it_leaves_out(node):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        node.port = free.getsockname()[1]
+    with reserved_port() as node.port:
+        node.launch("--log-level=warning")
+        await_port(node, node.port)
     node.address = f"127.0.0.1:{node.port}"
-    node.launch("--log-level=warning")
-    with socket.socket() as probe:
-        wait_until(lambda: probe.connect_ex(("127.0.0.1", node.port)) == 0, node.log)
     sent = 0
     while "left out" not in node.log():
         send_nonsense(node)

@@ -259,7 +259,11 @@ def flaws(module_directory, authority):
     return {
         "no secret": {"cluster.secret": ""},
         "another secret": {"cluster.secret": "hush-of-another-cluster"},
-        "no TLS": {"security.inter.broker.protocol": "PLAINTEXT"},
+        "no TLS": {
+            "security.inter.broker.protocol": "PLAINTEXT",
+            "ssl.keystore.location": "",
+            "listener.name.peer.ssl.client.auth": "none",
+        },
         "untrusted": {"ssl.keystore.location": foreign.keystore},
         "another host": {
             "ssl.keystore.location": authority.issue("far", "DNS:far.invalid").keystore

@@ -51,8 +51,9 @@ Task<Result<std::string>> Authenticator::take_plain(std::string_view token) {
           same_secret(offered.stored_key, secret.stored_key) && !is_inline && !user_.empty();
     }
   };
-  const Semaphore::Permit turn = co_await turn_.queue.acquire(1, Semaphore::Line::kNewestFirst);
-  if (!turn_.is_given_up) {
+  const Semaphore::Permit turn =
+      co_await turn_.queue.acquire(1, Semaphore::Line::kNewestFirst, &turn_.patience);
+  if (turn) {
     co_await shard_.offload.run(check);
   }
   co_return has_succeeded_ ? Result<std::string>() : wrong_password();

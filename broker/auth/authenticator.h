@@ -22,7 +22,7 @@ struct Accounts {
 /// Passwords are hashed one at a time, so that a flood of them leaves room for other computing.
 struct HashingTurn {
   Semaphore& queue;
-  const bool& is_given_up;  ///< Then the turn is passed on unused.
+  Semaphore::Patience& patience;
 };
 
 /// The server's side of one attempt to log in. It hashes beside the shard.

@@ -71,6 +71,7 @@ void Connection::abort() {
   close_when_answered();
   if (!std::exchange(aborted_, true)) {
     socket_->shutdown();
+    frames_.abandon();
   }
 }
 

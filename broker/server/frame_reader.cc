@@ -90,7 +90,10 @@ Task<Result<Semaphore::Permit>> FrameReader::receive_large(size_t length) {
   const size_t cost = block_bytes_for(length);
   Semaphore& share = memory_.share_for(cost, is_prompt);
   const auto line = last_arrival_time_ ? Semaphore::Line::kInOrder : Semaphore::Line::kNewestFirst;
-  Semaphore::Permit memory = co_await share.acquire(cost, line);
+  Semaphore::Permit memory = co_await share.acquire(cost, line, &patience_);
+  if (!memory) {
+    co_return Error{ErrorCode::kClosed, "the connection was given up"};
+  }
 
   arrival_ = {.share = &share, .began = shard_.clock.now()};
   const size_t total = kLengthPrefixBytes + length;

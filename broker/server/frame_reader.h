@@ -75,6 +75,10 @@ class FrameReader {
   /// To be called about once a second. kTimedOut if the frame in progress has forfeited its memory.
   Result<void> check_arrival(Instant now);
 
+  /// Ends any wait for a large frame's memory, which may otherwise be very long. The socket must
+  /// have been shut down.
+  void abandon() { patience_.end(); }
+
   /// What the start of a frame holds, before that has any request memory.
   [[nodiscard]] size_t uncharged_bytes() const {
     return arrival_ || buffered() == 0 ? 0 : block_.size();
@@ -107,6 +111,7 @@ class FrameReader {
   size_t begin_ = 0;  ///< [begin_, end_) of `block_` has been received and is in no frame yet.
   size_t end_ = 0;
   size_t idle_block_bytes_ = kBlockBytes;
+  Semaphore::Patience patience_;
   std::optional<Arrival> arrival_;
   std::optional<Duration> last_arrival_time_;  ///< Of a large frame.
 };

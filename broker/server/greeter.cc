@@ -32,7 +32,7 @@ Task<Result<std::string>> Greeter::greet(std::unique_ptr<Socket>& socket, const 
   TlsSocket* const tls = door.tls ? &TlsSocket::wrap(shard_, socket) : nullptr;
   const auto newcomer = newcomers_.insert(newcomers_.end(), {*socket, shard_.clock.now()});
   Result<std::string> principal = co_await identify(*newcomer, tls, door);
-  if (newcomer->is_dismissed) {
+  if (newcomer->patience.has_ended()) {
     principal = make_error(ErrorCode::kTimedOut,
                            "it did not get through {} within connections.handshake.timeout.ms, or "
                            "stalled while others waited",
@@ -49,7 +49,7 @@ Task<Result<std::string>> Greeter::identify(Newcomer& newcomer, TlsSocket* tls, 
     name = tls->session().peer_subject();
   }
   if (uses_sasl(door.protocol)) {
-    const HashingTurn turn{hashing_turn_, newcomer.is_dismissed};
+    const HashingTurn turn{hashing_turn_, newcomer.patience};
     Result<std::string> user = co_await log_in(shard_, newcomer.socket, door, turn);
     MR_CO_TRY(user);
     name = std::move(*user);
@@ -59,7 +59,11 @@ Task<Result<std::string>> Greeter::identify(Newcomer& newcomer, TlsSocket* tls, 
 
 Task<Result<void>> Greeter::secure(Newcomer& newcomer, TlsSocket& tls, TlsContext& context) {
   MR_CO_TRY(co_await tls.await_peer());
-  const Semaphore::Permit turn = co_await tls_turns_.acquire(1, Semaphore::Line::kNewestFirst);
+  const Semaphore::Permit turn =
+      co_await tls_turns_.acquire(1, Semaphore::Line::kNewestFirst, &newcomer.patience);
+  if (!turn) {
+    co_return Error{ErrorCode::kClosed, "the TLS handshake was given up"};
+  }
   newcomer.has_turn_since = shard_.clock.now();
   Result<void> outcome = co_await tls.handshake(context);
   newcomer.has_turn_since = kNever;
@@ -82,7 +86,8 @@ void Greeter::dismiss_all() {
 }
 
 void Greeter::dismiss(Newcomer& newcomer) {
-  if (!std::exchange(newcomer.is_dismissed, true)) {
+  if (!newcomer.patience.has_ended()) {
+    newcomer.patience.end();
     newcomer.socket.shutdown();
   }
 }

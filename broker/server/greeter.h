@@ -31,7 +31,7 @@ class Greeter {
     Socket& socket;
     Instant arrived_at;
     Instant has_turn_since = kNever;  ///< While its TLS handshake is under way.
-    bool is_dismissed = false;
+    Semaphore::Patience patience{};   ///< It ends when the newcomer is dismissed.
   };
 
   Task<Result<std::string>> identify(Newcomer& newcomer, TlsSocket* tls, const Door& door);

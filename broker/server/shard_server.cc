@@ -101,7 +101,8 @@ void ShardServer::evict_hoarders() {
     }
   }
   const size_t budget = session_.shard.buffers.budget();
-  if (used <= budget / 2) {
+  const auto cache_bytes = static_cast<size_t>(session_.settings.number(Setting::kTailCacheBytes));
+  if (used <= std::min(budget / 2 + cache_bytes, budget)) {
     return;
   }
   std::ranges::sort(hoarders, {}, &Hoarder::since);

@@ -2,16 +2,27 @@
 
 namespace millrace {
 
-Task<Semaphore::Permit> Semaphore::acquire(size_t units, Line line) {
+Task<Semaphore::Permit> Semaphore::acquire(size_t units, Line line, Patience* patience) {
   MR_ASSERT(units <= capacity_);
+  if (patience != nullptr && patience->has_ended_) {
+    co_return Permit();
+  }
   if (!is_awaited() && units <= available_) {
     available_ -= units;
-  } else {
-    Claim claim;
-    claim.units = units;
-    line == Line::kInOrder ? in_order_.push_back(claim) : newest_first_.push_front(claim);
-    Waiter granted(scheduler_, &claim.waiter, kNever);
-    co_await granted;
+    co_return Permit(*this, units);
+  }
+  Claim claim;
+  claim.units = units;
+  claim.patience = patience;
+  if (patience != nullptr) {
+    patience->owner_ = this;
+    patience->claim_ = &claim;
+  }
+  line == Line::kInOrder ? in_order_.push_back(claim) : newest_first_.push_front(claim);
+  Waiter settled(scheduler_, &claim.waiter, kNever);
+  co_await settled;
+  if (!claim.is_granted) {
+    co_return Permit();
   }
   co_return Permit(*this, units);
 }
@@ -24,10 +35,27 @@ void Semaphore::release(size_t units) {
     if (line.front().units > available_) {
       break;
     }
-    Claim& claim = line.pop_front();
+    Claim& claim = line.front();
     favours_newest_ = !takes_newest;
     available_ -= claim.units;
-    scheduler_.wake(claim.waiter.front());
+    claim.is_granted = true;
+    settle(claim);
+  }
+}
+
+void Semaphore::settle(Claim& claim) {
+  claim.unlink();
+  if (claim.patience != nullptr) {
+    claim.patience->claim_ = nullptr;
+  }
+  scheduler_.wake(claim.waiter.front());
+}
+
+void Semaphore::Patience::end() {
+  has_ended_ = true;
+  if (claim_ != nullptr) {
+    owner_->settle(*claim_);
+    owner_->release(0);  // It may have held up smaller ones.
   }
 }
 

@@ -10,6 +10,8 @@ namespace millrace {
 
 /// Shares out units among the coroutines of one shard, first come, first served.
 class Semaphore {
+  struct Claim;
+
  public:
   /// Gives its units back when it is destroyed or assigned to.
   class Permit {
@@ -28,12 +30,28 @@ class Semaphore {
       }
     }
 
+    explicit operator bool() const { return owner_ != nullptr; }
+
    private:
     friend class Semaphore;
     Permit(Semaphore& owner, size_t units) : owner_(&owner), units_(units) {}
 
     Semaphore* owner_ = nullptr;
     size_t units_ = 0;
+  };
+
+  /// Lets somebody else end one coroutine's waits for units: the present one, and all later ones.
+  class Patience {
+   public:
+    void end();
+    [[nodiscard]] bool has_ended() const { return has_ended_; }
+
+   private:
+    friend class Semaphore;
+
+    Semaphore* owner_ = nullptr;
+    Claim* claim_ = nullptr;  ///< While it is in a line.
+    bool has_ended_ = false;
   };
 
   /// Those in the second line are served newest first, in turn with those in the first. It is for
@@ -45,18 +63,21 @@ class Semaphore {
 
   [[nodiscard]] size_t capacity() const { return capacity_; }
 
-  /// `units` must not exceed the capacity.
-  Task<Permit> acquire(size_t units = 1, Line line = Line::kInOrder);
+  /// `units` must not exceed the capacity. The permit is empty if `patience` ends first.
+  Task<Permit> acquire(size_t units = 1, Line line = Line::kInOrder, Patience* patience = nullptr);
 
   [[nodiscard]] bool is_awaited() const { return !in_order_.empty() || !newest_first_.empty(); }
 
  private:
   struct Claim : ListHook<> {
     size_t units = 0;
+    Patience* patience = nullptr;
+    bool is_granted = false;
     IntrusiveList<Waiter> waiter;
   };
 
   void release(size_t units);
+  void settle(Claim& claim);
 
   Scheduler& scheduler_;
   size_t capacity_;

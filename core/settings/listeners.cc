@@ -68,7 +68,8 @@ Result<void> check_all_are_used(const Settings& node, const std::vector<Listener
        {Setting::kSslKeystoreLocation, Setting::kSslClientAuth, Setting::kSaslJaasConfig}) {
     const std::string_view name = setting_info(setting).name;
     const auto can_use = [&](const ListenerPlan& plan) {
-      return name.starts_with("ssl.") ? uses_tls(plan.protocol) : uses_sasl(plan.protocol);
+      return name.starts_with("ssl.") ? uses_tls(plan.protocol)
+                                      : uses_sasl(plan.protocol) && plan.name != kPeerListenerName;
     };
     bool is_used = node.text(setting) == defaults.text(setting);
     for (const ListenerPlan& plan : plans) {

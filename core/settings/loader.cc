@@ -47,6 +47,33 @@ std::string without_listeners(std::string_view list, std::span<const std::string
   return fmt::to_string(fmt::join(listeners, ","));
 }
 
+/// A bare address that overrides a file stands for the file's listener, so that it keeps its
+/// protocol.
+Result<void> name_bare_address(Property& given, const Winners& file,
+                               std::span<const std::string_view> controllers) {
+  const auto listed = file.find(setting_info(Setting::kListeners).name);
+  if (listed == file.end() || trim(given.value).empty() ||
+      given.value.find_first_of("/,") != std::string::npos) {
+    return {};
+  }
+  const auto listeners = parse_listeners(without_listeners(listed->second->value, controllers))
+                             .value_or(std::vector<NamedAddress>());
+  if (listeners.size() == 1) {
+    given.value = fmt::format("{}://{}", listeners.front().name, trim(given.value));
+  } else if (!listeners.empty() &&
+             std::ranges::count(listeners, "PLAINTEXT", &NamedAddress::name) == 0) {
+    return make_error(ErrorCode::kInvalidSetting,
+                      "{}: the file has several listeners; say which is meant, like {}://{}",
+                      given.name, listeners.front().name, given.value);
+  }
+  return {};
+}
+
+bool lists_listeners(const Property& property) {
+  return property.name == setting_info(Setting::kListeners).name ||
+         property.name == setting_info(Setting::kAdvertisedListeners).name;
+}
+
 Result<void> check_safe_to_ignore(const Property& property) {
   const std::string value = lower_case(trim(property.value));
   const bool is_off = value.empty() ||
@@ -71,10 +98,9 @@ Result<void> apply(const Property& property, std::span<const std::string_view> c
     loaded.ignored.push_back(property.name);
     return check_safe_to_ignore(property);
   }
-  const bool lists = property.name == setting_info(Setting::kListeners).name ||
-                     property.name == setting_info(Setting::kAdvertisedListeners).name;
-  return loaded.settings.set(
-      property.name, lists ? without_listeners(property.value, controllers) : property.value);
+  return loaded.settings.set(property.name, lists_listeners(property)
+                                                ? without_listeners(property.value, controllers)
+                                                : property.value);
 }
 
 Result<void> check_zookeeper_access(const Settings& settings, const Winners& winners) {
@@ -98,11 +124,17 @@ Result<void> check_zookeeper_access(const Settings& settings, const Winners& win
 
 Result<LoadedSettings> load_settings(std::span<const Property> file,
                                      std::span<const Property> overrides) {
-  Winners winners = find_winners(overrides);
+  std::vector<Property> given(overrides.begin(), overrides.end());
+  Winners winners = find_winners(given);
   winners.merge(find_winners(file));
 
   const std::string controller_list = controller_listeners(winners);
   const std::vector<std::string_view> controllers = split_list(controller_list);
+  for (Property& property : given) {
+    if (lists_listeners(property)) {
+      MR_TRY(name_bare_address(property, find_winners(file), controllers));
+    }
+  }
   LoadedSettings loaded;
   for (const auto& [name, property] : winners) {
     Result<void> applied = apply(*property, controllers, loaded);

@@ -96,7 +96,9 @@ Result<TlsVersions> parse_tls_versions(std::string_view list) {
   const std::vector<std::string_view> names = split_list(lower);
   const auto count_1_2 = std::ranges::count(names, "tlsv1.2");
   const auto count_1_3 = std::ranges::count(names, "tlsv1.3");
-  if (names.empty() || count_1_2 + count_1_3 != std::ssize(names)) {
+  // Files for Kafka often list the old ones too, and leaving those out weakens nothing.
+  const auto count_old = std::ranges::count(names, "tlsv1") + std::ranges::count(names, "tlsv1.1");
+  if (count_1_2 + count_1_3 == 0 || count_1_2 + count_1_3 + count_old != std::ssize(names)) {
     return make_error(ErrorCode::kInvalidArgument,
                       "\"{}\" cannot be honoured; use TLSv1.2, TLSv1.3 or both", list);
   }

@@ -198,6 +198,7 @@ TEST_F(Connections, AreClosedWhenIdleButNotWhileTheyWaitForUs) {
 }
 
 TEST_F(Connections, ThoseThatStallAreClosedOnlyOnceMemoryIsShortAndTheOldestFirst) {
+  restart({{"tail.cache.bytes", "8MiB"}});
   for (int i = 0; i < 7; ++i) {
     produce(0, batch(std::string(1000 * kKiB, 'x')));
   }
@@ -207,14 +208,15 @@ TEST_F(Connections, ThoseThatStallAreClosedOnlyOnceMemoryIsShortAndTheOldestFirs
   simulation_.world.run_for(10s);
   EXPECT_THAT(complaints(), ElementsAre());
 
-  for (int i = 0; i < 520; ++i) {  // Each holds 64 KiB of a shard's 64 MiB.
-    stall(60 * kKiB, 5 * kKiB);
+  for (int i = 0; i < 700; ++i) {  // Each holds 64 KiB of a shard's 64 MiB.
+    stall(i % 2 == 0 ? 60 * kKiB : 15 * kMiB, i % 2 == 0 ? 5 * kKiB : 64 * kKiB);
   }
   simulation_.world.run_for(10s);
   ASSERT_THAT(complaints(), testing::Each(HasSubstr("memory is short")));
   EXPECT_THAT(complaints().at(0), HasSubstr("holds 7"));
   for (const ShardContext* const shard : simulation_.runtime.shards()) {
-    EXPECT_LE(shard->buffers.used(), shard->buffers.budget() / 2);
+    EXPECT_LE(shard->buffers.used(), shard->buffers.budget() / 8 * 5 + 16 * kMiB)
+        << "with one request's block";
   }
 }
 

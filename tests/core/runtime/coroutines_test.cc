@@ -81,8 +81,8 @@ class Turns : public testing::Test, public Clock {
     noted.push_back(id);
   }
   Task<> hold(Semaphore& semaphore, size_t units, Semaphore::Permit& permit, int id,
-              Semaphore::Line line = {}) {
-    Semaphore::Permit granted = co_await semaphore.acquire(units, line);
+              Semaphore::Line line = {}, Semaphore::Patience* patience = nullptr) {
+    Semaphore::Permit granted = co_await semaphore.acquire(units, line, patience);
     permit = std::move(granted);
     noted.push_back(id);
   }
@@ -186,6 +186,21 @@ TEST_F(Turns, ASemaphoresTwoLinesTakeTurns) {
     EXPECT_THAT(turn(), ElementsAre(id));
     permits[id] = {};
   }
+}
+
+TEST_F(Turns, AClaimWhosePatienceEndsGetsNothingAndHoldsUpNobody) {
+  Semaphore semaphore(scheduler, 2);
+  Semaphore::Patience patience;
+  std::array<Semaphore::Permit, 4> permits;
+  gate.spawn(hold(semaphore, 1, permits[0], 0));
+  gate.spawn(hold(semaphore, 2, permits[1], 1, {}, &patience));
+  gate.spawn(hold(semaphore, 1, permits[2], 2));
+  EXPECT_THAT(turn(), ElementsAre(0));
+  patience.end();
+  EXPECT_THAT(turn(), ElementsAre(1, 2));
+  gate.spawn(hold(semaphore, 1, permits[3], 3, {}, &patience));
+  EXPECT_THAT(turn(), ElementsAre(3));
+  EXPECT_TRUE(!permits[1] && permits[2] && !permits[3]);
 }
 
 TEST_F(Turns, SmallClaimsOnASemaphoreDoNotOvertakeALargeOne) {

@@ -274,6 +274,15 @@ TEST(Loading, AListenerIsJudgedByItsProtocolAndNotItsName) {
   EXPECT_THAT(load(map + "listeners=PLAINTEXT://host:1"), refused("set ssl.keystore.location"));
 }
 
+TEST(Loading, ABareAddressKeepsTheProtocolOfTheFilesListener) {
+  const Settings moved = settings_of("listeners=SASL_PLAINTEXT://:1,CONTROLLER://:2",
+                                     {{"listeners", "a:3"}, {"advertised.listeners", "b:4"}});
+  EXPECT_EQ(moved.text(kListeners), "SASL_PLAINTEXT://a:3");
+  EXPECT_EQ(moved.text(kAdvertisedListeners), "SASL_PLAINTEXT://b:4");
+  EXPECT_THAT(load("listeners=SASL_PLAINTEXT://:1,SASL_SSL://:2", {{"listeners", "a:3"}}),
+              refused("say which is meant"));
+}
+
 TEST(Loading, AListenersOwnSettingsLieOverTheNodes) {
   const Settings node = settings_of(R"(
       listeners=SASL_SSL://:1,SSL://:2

@@ -109,7 +109,7 @@ Result<void> choose_suites(SSL_CTX* context, const TlsOptions& options) {
 
 // No session is resumed: connections last long, and each is judged by the files as they are now.
 Result<std::shared_ptr<SSL_CTX>> make_openssl_context(const TlsOptions& options) {
-  const std::shared_ptr<SSL_CTX> context(SSL_CTX_new(TLS_method()), SSL_CTX_free);
+  std::shared_ptr<SSL_CTX> context(SSL_CTX_new(TLS_method()), SSL_CTX_free);
   if (!context) {
     return make_error(ErrorCode::kUnsupported, "OpenSSL cannot speak TLS: {}",
                       take_openssl_error());

@@ -1,12 +1,11 @@
 """Nodes with TLS, SASL and several listeners, and what their clients need to get in."""
 
-import contextlib
 import re
 import subprocess
 
 import pytest
 from commands import Commands
-from node import MORTAL, TIMEOUT_S, Node, flags_for, wait_until
+from node import TIMEOUT_S, flags_for, wait_until
 
 MECHANISMS = ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]
 PROTOCOLS = ["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]
@@ -37,20 +36,6 @@ def inline_users(**passwords):
     users = " ".join(f'user_{name}="{password}"' for name, password in passwords.items())
     module = "org.apache.kafka.common.security.plain.PlainLoginModule"
     return {"sasl.jaas.config": f"{module} required {users};"}
-
-
-@contextlib.contextmanager
-def lone_node(program, directory, launcher=()):
-    """Not yet started. If it is left running, it must stop cleanly."""
-    node = Node(program, directory, launcher=(*launcher, *MORTAL))
-    try:
-        yield node
-        if node.process:
-            node.stop()
-    finally:
-        if node.process:
-            node.process.kill()
-            node.process.wait()
 
 
 def start(node, listeners, settings):

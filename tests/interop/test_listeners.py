@@ -7,6 +7,7 @@ import rdkafka
 from by_hand import ACCEPTED, Wire, tls_context
 from certificates import Authority
 from node import TIMEOUT_S, wait_until
+from nodes import lone_node
 from secured import (
     PROTOCOLS,
     address_of,
@@ -14,7 +15,6 @@ from secured import (
     for_listener,
     inline_users,
     listening,
-    lone_node,
     start,
     tls_settings,
 )

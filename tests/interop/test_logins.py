@@ -25,6 +25,7 @@ from by_hand import (
 from certificates import Authority
 from commands import Commands, numbers
 from matrix import driver, running
+from nodes import lone_node
 from secured import (
     BOTH_CLIENTS,
     MECHANISMS,
@@ -35,7 +36,6 @@ from secured import (
     for_listener,
     inline_users,
     listening,
-    lone_node,
     start,
     store_user,
     tls_settings,

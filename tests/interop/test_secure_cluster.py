@@ -12,7 +12,7 @@ from kazoo.client import KazooClient
 from kazoo.exceptions import NoAuthError
 from kazoo.security import OPEN_ACL_UNSAFE, make_digest_acl
 from node import MORTAL, TIMEOUT_S, flags_for, wait_until
-from nodes import ClusterNode, start_all, stop_all, zookeeper_in
+from nodes import ClusterNode, lone_node, start_all, stop_all, zookeeper_in
 from secured import (
     MECHANISMS,
     SecureCommands,
@@ -21,7 +21,6 @@ from secured import (
     client_properties,
     failure_to_start,
     listening,
-    lone_node,
     offline,
     start,
     store_user,

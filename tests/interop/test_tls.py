@@ -10,6 +10,7 @@ import rdkafka
 from by_hand import Api, Wire, request, tls_context
 from certificates import Authority
 from node import TIMEOUT_S, flags_for
+from nodes import lone_node
 from secured import (
     BOTH_CLIENTS,
     SecureCommands,
@@ -19,7 +20,6 @@ from secured import (
     failure_to_start,
     for_listener,
     listening,
-    lone_node,
     start,
     tls_settings,
 )

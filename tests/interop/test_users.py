@@ -10,6 +10,7 @@ from clients import java
 from commands import Commands
 from confluent_kafka.admin import AdminClient, ConfigResource
 from node import TIMEOUT_S, flags_for
+from nodes import lone_node
 from secured import (
     MECHANISMS,
     SecureCommands,
@@ -19,7 +20,6 @@ from secured import (
     for_listener,
     inline_users,
     listening,
-    lone_node,
     offline,
     start,
     store_user,

@@ -137,13 +137,9 @@ def loopback_cluster(program, directory, size=3):
 
 
 @contextlib.contextmanager
-def node_or_cluster(program, directory, replicas):
+def lone_node(program, directory, launcher=()):
     """Not yet started. If it is left running, it must stop cleanly."""
-    if replicas > 1:
-        with loopback_cluster(program, directory, replicas) as whole:
-            yield whole
-        return
-    node = Node(program, directory)
+    node = Node(program, directory, launcher=(*launcher, *MORTAL))
     try:
         yield node
         if node.process:
@@ -151,3 +147,10 @@ def node_or_cluster(program, directory, replicas):
     finally:
         if node.process:
             node.process.kill()
+            node.process.wait()
+
+
+def node_or_cluster(program, directory, replicas):
+    if replicas > 1:
+        return loopback_cluster(program, directory, replicas)
+    return lone_node(program, directory)

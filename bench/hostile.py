@@ -7,12 +7,14 @@ inflates to 10 GiB, which comes again every second.
 
 import argparse
 import contextlib
+import os
 import re
 import resource
 import ssl
 import statistics
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -108,6 +110,9 @@ def measure(broker: Broker, arguments: argparse.Namespace) -> None:
     siege = Siege(broker, arguments)
     quiet, busy = [], []
     for _ in range(arguments.runs):
+        # A new journal is being filled, or the last run's connections and files are being freed.
+        os.sync()
+        time.sleep(arguments.pause)
         quiet.append(siege.p99_us([]))
         with siege.laid() as stallers:
             busy.append(siege.p99_us(stallers))
@@ -125,5 +130,6 @@ if __name__ == "__main__":
     add("--stallers", type=served.positive, default=100, help="of each kind")
     add("--shards", type=served.positive, default=1, help="of the broker")
     add("--duration", type=float, default=6, help="seconds of each measurement")
+    add("--pause", type=float, default=8, help="seconds of rest before each quiet measurement")
     add("--tls", action="store_true", help="every client speaks it")
     served.main(parser, measure)

@@ -3,7 +3,6 @@
 
 import argparse
 import json
-import os
 import random
 import re
 import statistics
@@ -21,7 +20,6 @@ RECORD_BYTES = 1024
 BATCH_RECORDS = 15
 BROKER_CPU, CLIENT_CPU = "0", "1"
 STALL_S = 1
-SETTLING_S = 3
 
 
 class Bench:
@@ -68,20 +66,13 @@ def against_perf_test(bench: Bench, runs: int) -> tuple[list[float], list[float]
     return ours, theirs
 
 
-def let_drive_settle() -> None:
-    """Freeing the blocks of the last run's files keeps a drive busy after they are gone."""
-    os.sync()
-    time.sleep(SETTLING_S)
-
-
 def against_fio(bench: Bench, runs: int) -> tuple[list[float], list[float]]:
     ours: list[float] = []
     theirs: list[float] = []
     flags = [f"--data-dir={bench.scratch}", "--rate=100", "--warmup=0", "--duration=2s"]
     for _ in range(runs):
-        let_drive_settle()
+        disk.settle()
         ours.append(bench.run(*flags)["device"]["mb_per_s"])
-        let_drive_settle()
         theirs.append(disk.mb_per_s(bench.scratch, f"{2 * ours[-1]:.0f}m", BROKER_CPU))
     return ours, theirs
 

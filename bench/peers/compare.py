@@ -4,7 +4,6 @@
 import argparse
 import contextlib
 import json
-import os
 import signal
 import sys
 import tempfile
@@ -64,7 +63,7 @@ class Rig:
         self.tls_flags = certificate.tls_flags(pem) if pem else []
 
     def bench(self, scenario: str, seconds: float, *flags: str) -> Run:
-        os.sync()
+        disk.settle()
         command = [str(self.arguments.millrace), "bench", "--scenario", scenario, "--json", "-"]
         command += ["--duration", f"{seconds:f}s", "--warmup", f"{self.arguments.warmup:f}s"]
         command += ["--cpus", self.arguments.broker_cpus, "--data-dir", str(self.scratch)]

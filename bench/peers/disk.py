@@ -2,14 +2,23 @@
 
 import json
 import os
+import time
 from pathlib import Path
 
 import kafka
 
+SETTLING_S = 3
+
+
+def settle() -> None:
+    """Freeing the blocks of the last run's files keeps a drive busy after they are gone."""
+    os.sync()
+    time.sleep(SETTLING_S)
+
 
 def mb_per_s(directory: Path, size: str, cpus: str) -> float:
     """Writes one pass over a new file, as a log does: blocks written before are faster."""
-    os.sync()
+    settle()
     # From small pages, a write of 1 MiB can have more pieces than a device takes in one request.
     command = ["env", "GLIBC_TUNABLES=glibc.malloc.hugetlb=1"]
     command += [kafka.require("fio", "fio"), "--name=disk", "--output-format=json"]

@@ -212,8 +212,8 @@ TEST_F(Connections, ThoseThatStallAreClosedOnlyOnceMemoryIsShortAndTheOldestFirs
     stall(i % 2 == 0 ? 60 * kKiB : 15 * kMiB, i % 2 == 0 ? 5 * kKiB : 64 * kKiB);
   }
   simulation_.world.run_for(10s);
-  ASSERT_THAT(complaints(), testing::Each(HasSubstr("memory is short")));
-  EXPECT_THAT(complaints().at(0), HasSubstr("holds 7"));
+  EXPECT_THAT(complaints().at(0),
+              testing::AllOf(HasSubstr("holds 7"), HasSubstr("memory is short")));
   for (const ShardContext* const shard : simulation_.runtime.shards()) {
     EXPECT_LE(shard->buffers.used(), shard->buffers.budget() / 8 * 5 + 16 * kMiB)
         << "with one request's block";

@@ -2,11 +2,22 @@
 
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/settings/properties.h"
 
 namespace millrace {
+
+/// The KEY=VALUE arguments of `flag`. Fails with kInvalidArgument.
+inline Result<std::vector<Property>> assignments_of(std::string_view flag,
+                                                    std::span<const std::string> arguments) {
+  Result<std::vector<Property>> properties = parse_assignments(arguments);
+  if (!properties) {
+    return make_error(ErrorCode::kInvalidArgument, "{}: {}", flag, properties.error().message);
+  }
+  return properties;
+}
 
 /// Those in the files of -F, and then those of -X. Fails with kInvalidArgument.
 inline Result<std::vector<Property>> read_client_properties(
@@ -19,13 +30,9 @@ inline Result<std::vector<Property>> read_client_properties(
     }
     properties.insert(properties.end(), found->begin(), found->end());
   }
-  for (const std::string& assignment : assignments) {
-    Result<Property> property = parse_assignment(assignment);
-    if (!property) {
-      return make_error(ErrorCode::kInvalidArgument, "-X: {}", property.error().message);
-    }
-    properties.push_back(std::move(*property));
-  }
+  const auto given = assignments_of("-X", assignments);
+  MR_TRY(given);
+  properties.insert(properties.end(), given->begin(), given->end());
   return properties;
 }
 

@@ -3,7 +3,6 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "core/settings/loader.h"
@@ -19,13 +18,9 @@ inline Result<LoadedSettings> read_node_settings(const std::optional<std::string
   }
   MR_TRY(file);
 
-  std::vector<Property> overrides;
-  for (const std::string& assignment : assignments) {
-    Result<Property> property = parse_assignment(assignment);
-    MR_TRY(property);
-    overrides.push_back(std::move(*property));
-  }
-  return load_settings(*file, overrides);
+  const Result<std::vector<Property>> overrides = parse_assignments(assignments);
+  MR_TRY(overrides);
+  return load_settings(*file, *overrides);
 }
 
 }  // namespace millrace

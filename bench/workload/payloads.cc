@@ -37,13 +37,12 @@ Result<std::shared_ptr<const Payloads>> Payloads::read(const std::string& path,
 }
 
 void Payloads::cut_into_lines(bool is_whole_file) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   constexpr std::string_view kLineEnds = "\r\n";
   std::string_view rest = text_;
   if (!is_whole_file) {
     rest = rest.substr(0, rest.find_last_of(kLineEnds) + 1);
   }
-  rest.remove_prefix(rest.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
+  rest = without_byte_order_mark(rest);
   while (!rest.empty()) {
     const std::string_view line = rest.substr(0, rest.find_first_of(kLineEnds));
     if (const std::string_view value = trim(line); !value.empty()) {

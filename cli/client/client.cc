@@ -6,156 +6,14 @@
 #include <array>
 #include <thread>
 
-#include "cli/client_properties.h"
+#include "cli/client/failures.h"
 #include "cli/exit_status.h"
 #include "core/base/assert.h"
 #include "core/io/interruption.h"
-#include "core/settings/addresses.h"
-#include "core/settings/text.h"
 #include "core/settings/units.h"
 
 namespace millrace::client {
 namespace {
-
-using Conf = Owned<rd_kafka_conf_t, rd_kafka_conf_destroy>;
-using Reason = std::array<char, 512>;
-
-/// How long a call waits before it asks whether another node has taken over.
-constexpr int kLookMs = 1000;
-
-int milliseconds_since(SteadyClock::time_point began) {
-  return static_cast<int>((SteadyClock::now() - began) / std::chrono::milliseconds(1));
-}
-
-Result<std::string> broker_list(std::string_view text) {
-  std::vector<std::string_view> brokers = split_list(text);
-  if (brokers.empty()) {
-    brokers.push_back(text);
-  }
-  for (const std::string_view broker : brokers) {
-    if (const Result<HostPort> address = parse_broker_address(broker); !address) {
-      return make_error(ErrorCode::kInvalidArgument, "--brokers: {}", address.error().message);
-    }
-  }
-  return fmt::to_string(fmt::join(brokers, ","));
-}
-
-/// Level 0 cannot be turned off, and repeats an error that the command reports itself.
-void log_unless_fatal(const rd_kafka_t* handle, int level, const char* facility, const char* text) {
-  if (level > 0) {
-    rd_kafka_log_print(handle, level, facility, text);
-  }
-}
-
-Result<Conf> configure(const ClientOptions& options, const std::vector<Preset>& of_command) {
-  const Result<std::string> brokers = broker_list(options.brokers);
-  MR_TRY(brokers);
-  std::vector<Preset> presets{{"bootstrap.servers", *brokers, "use --brokers"},
-                              {"client.id", "millrace"},
-                              {"log_level", "0"},
-                              {"allow.auto.create.topics", "false"},
-                              {"reconnect.backoff.max.ms", "1000"},
-                              {"sasl.mechanism", "SCRAM-SHA-256"},
-                              {"socket.connection.setup.timeout.ms", "3000"},
-                              {"socket.nagle.disable", "true"},
-                              {"socket.timeout.ms", "30000"}};
-  presets.insert(presets.end(), of_command.begin(), of_command.end());
-
-  Conf conf(rd_kafka_conf_new());
-  rd_kafka_conf_set_log_cb(conf.get(), log_unless_fatal);
-  rd_kafka_conf_set_events(conf.get(),
-                           RD_KAFKA_EVENT_DR | RD_KAFKA_EVENT_ERROR | RD_KAFKA_EVENT_REBALANCE);
-  Reason reason{};
-  const auto set = [&](const char* name, const std::string& value) {
-    return rd_kafka_conf_set(conf.get(), name, value.c_str(), reason.data(), reason.size()) ==
-           RD_KAFKA_CONF_OK;
-  };
-  for (const Preset& preset : presets) {
-    if (!set(preset.name, preset.value)) {
-      return make_error(ErrorCode::kUnsupported, "librdkafka refuses: {}", reason.data());
-    }
-  }
-  const auto properties = read_client_properties(options.property_files, options.properties);
-  MR_TRY(properties);
-  for (const Property& property : *properties) {
-    for (const Preset& preset : presets) {
-      if (preset.instead != nullptr && property.name == preset.name) {
-        return make_error(ErrorCode::kInvalidArgument, "-X cannot set {}; {}", preset.name,
-                          preset.instead);
-      }
-    }
-    if (!set(property.name.c_str(), property.value)) {
-      return make_error(ErrorCode::kInvalidArgument,
-                        "-X: {}; librdkafka's CONFIGURATION.md lists the names and values",
-                        trim(reason.data()));
-    }
-  }
-  return conf;
-}
-
-bool is_connection_error(rd_kafka_resp_err_t code) {
-  return code == RD_KAFKA_RESP_ERR__TRANSPORT || code == RD_KAFKA_RESP_ERR__RESOLVE ||
-         code == RD_KAFKA_RESP_ERR__SSL || code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN ||
-         code == RD_KAFKA_RESP_ERR__TIMED_OUT || code == RD_KAFKA_RESP_ERR__TIMED_OUT_QUEUE ||
-         code == RD_KAFKA_RESP_ERR__MSG_TIMED_OUT;
-}
-
-bool passes_with_failover(rd_kafka_resp_err_t code) {
-  switch (code) {
-    case RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION:
-    case RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE:
-    case RD_KAFKA_RESP_ERR_OFFSET_NOT_AVAILABLE:
-    case RD_KAFKA_RESP_ERR_NOT_COORDINATOR:
-    case RD_KAFKA_RESP_ERR_COORDINATOR_NOT_AVAILABLE:
-    case RD_KAFKA_RESP_ERR_COORDINATOR_LOAD_IN_PROGRESS:
-    case RD_KAFKA_RESP_ERR__WAIT_COORD:
-      return true;
-    default:
-      return is_connection_error(code);
-  }
-}
-
-/// Out of "host:9092/bootstrap: <cause> (after 0ms in state CONNECT)".
-std::string cause_in(std::string_view text) {
-  const size_t name_end = text.find(": ");
-  text.remove_prefix(name_end == std::string_view::npos ? 0 : name_end + 2);
-  return std::string(text.substr(0, text.rfind(" (after ")));
-}
-
-std::string_view fix_for(rd_kafka_resp_err_t code) {
-  switch (code) {
-    case RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS:
-      return "choose another name, or use `millrace topic alter`";
-    case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART:
-    case RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC:
-    case RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION:
-      return "see `millrace topic list`, or make it with `millrace topic create`";
-    case RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION:
-      return "use a name like orders.eu-1";
-    case RD_KAFKA_RESP_ERR_GROUP_ID_NOT_FOUND:
-      return "see `millrace group list`";
-    case RD_KAFKA_RESP_ERR_NON_EMPTY_GROUP:
-    case RD_KAFKA_RESP_ERR_UNKNOWN_MEMBER_ID:
-      return "see who is in the group with `millrace group describe`, and stop them first";
-    case RD_KAFKA_RESP_ERR_INCONSISTENT_GROUP_PROTOCOL:
-      return "give the --assignor that `millrace group describe` shows";
-    case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
-      return "raise the topic's max.message.bytes with `millrace topic alter`";
-    case RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE:
-    case RD_KAFKA_RESP_ERR_NOT_ENOUGH_REPLICAS:
-    case RD_KAFKA_RESP_ERR_NOT_ENOUGH_REPLICAS_AFTER_APPEND:
-      return "see which nodes are down with `millrace cluster describe`, and start them";
-    case RD_KAFKA_RESP_ERR__MSG_TIMED_OUT:  // librdkafka retries NOT_ENOUGH_REPLICAS until then.
-      return "check that the broker runs, and with `millrace topic describe` that enough replicas "
-             "are in sync";
-    case RD_KAFKA_RESP_ERR_INVALID_RECORD:
-      return "if the topic is compacted, give each record a key with --key-separator";
-    default:
-      return is_connection_error(code)
-                 ? "check that the broker runs, and that the address it advertises can be reached"
-                 : "";
-  }
-}
 
 struct SettingsQuestion {
   std::string action;
@@ -209,19 +67,6 @@ std::optional<int64_t> offset_in(const Offsets& offsets, const TopicPartition& p
   return found != offsets.end() ? std::optional(found->second) : std::nullopt;
 }
 
-Result<std::vector<Property>> parse_assignments(std::string_view flag,
-                                                const std::vector<std::string>& arguments) {
-  std::vector<Property> properties;
-  for (const std::string& argument : arguments) {
-    Result<Property> property = parse_assignment(argument);
-    if (!property) {
-      return make_error(ErrorCode::kInvalidArgument, "{}: {}", flag, property.error().message);
-    }
-    properties.push_back(std::move(*property));
-  }
-  return properties;
-}
-
 Result<void> refuse_internal(std::string_view topic) {
   if (topic == "__consumer_offsets" || topic == "__transaction_state") {
     return make_error(ErrorCode::kUnsupported,
@@ -229,70 +74,6 @@ Result<void> refuse_internal(std::string_view topic) {
                       topic);
   }
   return {};
-}
-
-Client::Client(Handle handle)
-    : handle_(std::move(handle)), events_(rd_kafka_queue_get_main(handle_.get())) {}
-
-Result<Client> Client::connect(const ClientOptions& options, rd_kafka_type_t type,
-                               const std::vector<Preset>& presets) {
-  Result<Conf> conf = configure(options, presets);
-  MR_TRY(conf);
-  Reason reason{};
-  Handle handle(rd_kafka_new(type, conf->get(), reason.data(), reason.size()));
-  if (!handle) {
-    return make_error(ErrorCode::kInvalidArgument, "-X: {}", reason.data());
-  }
-  std::ignore = conf->release();  // The handle has taken it.
-  Client client(std::move(handle));
-  MR_TRY(client.read_metadata(options.brokers));
-  return client;
-}
-
-Result<void> Client::read_metadata(std::string_view brokers) {
-  const rd_kafka_metadata_t* metadata = nullptr;
-  const SteadyClock::time_point began = SteadyClock::now();
-  const int64_t connect_ms = number("socket.connection.setup.timeout.ms");
-  std::string cause;
-  bool is_refused = false;
-  const auto ask = [&](int64_t patience_ms) {
-    const auto outcome =
-        rd_kafka_metadata(handle(), 1, nullptr, &metadata, static_cast<int>(patience_ms));
-    while (const Event event = outcome == RD_KAFKA_RESP_ERR_NO_ERROR ? Event() : next_event(0)) {
-      const rd_kafka_resp_err_t trouble = rd_kafka_event_error(event.get());
-      is_refused = is_refused || trouble == RD_KAFKA_RESP_ERR__AUTHENTICATION ||
-                   trouble == RD_KAFKA_RESP_ERR__SSL;
-      if (trouble != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) {
-        cause = cause_in(rd_kafka_event_error_string(event.get()));
-      }
-    }
-    return outcome;
-  };
-  rd_kafka_resp_err_t code = ask(std::min<int64_t>(connect_ms, kLookMs));
-  const bool has_others = brokers.find(',') != std::string_view::npos;
-  if (is_connection_error(code) && (has_others || !is_refused)) {
-    code = ask(std::max<int64_t>(connect_ms - milliseconds_since(began), 1));
-  }
-  const bool hangs_up = cause.starts_with("Disconnected");
-  if (code == RD_KAFKA_RESP_ERR__TIMED_OUT && (has_others || !hangs_up)) {  // It has connected.
-    code = ask(timeout_ms());
-  }
-  metadata_.reset(metadata);
-  if (code != RD_KAFKA_RESP_ERR__TRANSPORT && (code != RD_KAFKA_RESP_ERR__TIMED_OUT || !hangs_up)) {
-    return check("list the topics", code);
-  }
-  cause = cause.empty() ? "timed out" : cause;
-  if (const std::string protocol = property("security.protocol");
-      protocol != "plaintext" || hangs_up) {
-    return make_error(ErrorCode::kClosed,
-                      "cannot connect to {} with {} ({}); check that -X security.protocol, ssl.* "
-                      "and sasl.* match the broker's listener",
-                      brokers, protocol, cause);
-  }
-  return make_error(ErrorCode::kClosed,
-                    "no broker answers at {} ({}); start one with `millrace serve`, or name "
-                    "another with --brokers",
-                    brokers, cause);
 }
 
 Result<void> Client::ping(std::string_view action) {

@@ -11,7 +11,6 @@
 #include "cli/client/commands.h"
 #include "cli/client/rdkafka.h"
 #include "core/base/result.h"
-#include "core/settings/properties.h"
 
 namespace millrace::client {
 
@@ -19,6 +18,13 @@ using SteadyClock = std::chrono::steady_clock;
 
 /// The longest that a command waits before it looks for a signal.
 constexpr int kTickMs = 100;
+
+/// How long a call waits before it asks whether another node has taken over.
+constexpr int kLookMs = 1000;
+
+inline int milliseconds_since(SteadyClock::time_point began) {
+  return static_cast<int>((SteadyClock::now() - began) / std::chrono::milliseconds(1));
+}
 
 /// How long a command that has been told to stop still waits for the broker.
 constexpr std::chrono::seconds kGrace{5};
@@ -45,10 +51,6 @@ struct SettingInForce {
   std::string value;
   rd_kafka_ConfigSource_t source;
 };
-
-/// The KEY=VALUE arguments of `flag`.
-Result<std::vector<Property>> parse_assignments(std::string_view flag,
-                                                const std::vector<std::string>& arguments);
 
 /// Fails for a topic that only brokers may change.
 Result<void> refuse_internal(std::string_view topic);

@@ -34,7 +34,6 @@ Result<void> LineReader::read(int wait_ms) {
 }
 
 std::optional<std::string_view> LineReader::next() {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   for (size_t end = 0; (end = buffer_.find('\n', searched_)) != std::string::npos;) {
     std::string_view line = std::string_view(buffer_).substr(line_start_, end - line_start_);
     line_start_ = searched_ = end + 1;
@@ -42,8 +41,8 @@ std::optional<std::string_view> LineReader::next() {
     if (raw_) {
       return line;
     }
-    if (line_number_ == 1 && line.starts_with(kByteOrderMark)) {
-      line.remove_prefix(kByteOrderMark.size());
+    if (line_number_ == 1) {
+      line = without_byte_order_mark(line);
     }
     if (line.ends_with('\r')) {
       line.remove_suffix(1);

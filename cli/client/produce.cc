@@ -7,6 +7,7 @@
 #include "cli/client/client.h"
 #include "cli/client/commands.h"
 #include "cli/client/line_reader.h"
+#include "cli/client_properties.h"
 #include "cli/exit_status.h"
 #include "core/io/interruption.h"
 #include "core/settings/units.h"
@@ -300,7 +301,7 @@ class Production {
 
 Result<void> produce(const ProduceOptions& options) {
   MR_TRY(refuse_internal(options.topic));
-  const auto headers = parse_assignments("--header", options.headers);
+  const auto headers = assignments_of("--header", options.headers);
   MR_TRY(headers);
   Result<Client> client = connect_producer(options);
   MR_TRY(client);

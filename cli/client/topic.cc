@@ -3,6 +3,7 @@
 
 #include "cli/client/client.h"
 #include "cli/client/commands.h"
+#include "cli/client_properties.h"
 #include "cli/output.h"
 #include "core/settings/text.h"
 
@@ -89,7 +90,7 @@ Result<void> add_partitions(Client& client, const std::string& topic, int32_t to
 }  // namespace
 
 Result<void> create_topic(const TopicOptions& options) {
-  const auto settings = parse_assignments("--set", options.set);
+  const auto settings = assignments_of("--set", options.set);
   MR_TRY(settings);
   std::array<char, 256> reason{};
   const Owned<rd_kafka_NewTopic_t, rd_kafka_NewTopic_destroy> request(
@@ -143,7 +144,7 @@ Result<Report> describe_topic(const TopicOptions& options) {
 }
 
 Result<void> alter_topic(const TopicOptions& options) {
-  const auto changes = parse_assignments("--set", options.set);
+  const auto changes = assignments_of("--set", options.set);
   MR_TRY(changes);
   const bool changes_settings = !changes->empty() || !options.unset.empty();
   if (!changes_settings && !options.partitions) {

@@ -36,15 +36,13 @@ Result<std::string> ask_for_password() {
 
 // Kafka's clients drop the spaces around a password in their own files too.
 Result<std::string> read_password() {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   Result<std::string> input =
       ::isatty(STDIN_FILENO) != 0 ? ask_for_password() : std::string(2 * kPasswordBytesMax, '\0');
   MR_TRY(input);
   if (::isatty(STDIN_FILENO) == 0) {
     input->resize(std::fread(input->data(), 1, input->size(), stdin));
   }
-  const std::string_view password = trim(std::string_view(*input).substr(
-      input->starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0));
+  const std::string_view password = trim(without_byte_order_mark(*input));
   if (password.empty() || password.size() > kPasswordBytesMax) {
     return bad_password(password.empty() ? "the password is empty" : "the password is too long");
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/assert.h"
+#include "core/settings/refusal.h"
 #include "core/settings/table.h"
 #include "core/settings/text.h"
 
@@ -11,11 +12,6 @@ namespace {
 
 constexpr std::string_view kPeerListenerName = "PEER";
 constexpr size_t kListenerNameBytesMax = 64;
-
-template <class... Args>
-Error misfit(fmt::format_string<Args...> format, Args&&... args) {
-  return make_error(ErrorCode::kInvalidSetting, format, std::forward<Args>(args)...);
-}
 
 bool is_listener_name(std::string_view name) {
   return !name.empty() && name.size() <= kListenerNameBytesMax &&
@@ -26,7 +22,7 @@ Result<SecurityProtocol> protocol_of(const Settings& settings, std::string_view 
   const auto mapped = mapped_protocol(settings.text(Setting::kListenerProtocolMap), name).value();
   Result<SecurityProtocol> protocol = mapped ? *mapped : parse_security_protocol(name);
   if (!protocol) {
-    return misfit(
+    return refuse_setting(
         "the listener {0} has no protocol; add one like {0}:SASL_SSL to "
         "listener.security.protocol.map",
         name);
@@ -39,12 +35,12 @@ Result<void> check_tls_files(const ListenerPlan& plan) {
     return {};
   }
   if (plan.settings.text(Setting::kSslKeystoreLocation).empty()) {
-    return misfit("the listener {} speaks TLS, and has no certificate; set ssl.keystore.location",
-                  plan.name);
+    return refuse_setting(
+        "the listener {} speaks TLS, and has no certificate; set ssl.keystore.location", plan.name);
   }
   if (plan.settings.text(Setting::kSslClientAuth) != "none" &&
       plan.settings.text(Setting::kSslTruststoreLocation).empty()) {
-    return misfit(
+    return refuse_setting(
         "the listener {} asks for certificates, and has nothing to check them against; set "
         "ssl.truststore.location",
         plan.name);
@@ -75,7 +71,7 @@ Result<void> check_all_are_used(const Settings& node, const std::vector<Listener
     for (const ListenerPlan& plan : plans) {
       const std::string_view own = plan.settings.text(setting);
       if (!can_use(plan) && own != node.text(setting) && own != defaults.text(setting)) {
-        return misfit(
+        return refuse_setting(
             "{} cannot be honoured by the listener {}, which speaks {}; change its protocol, or "
             "remove it",
             name, plan.name, name_of(plan.protocol));
@@ -84,7 +80,7 @@ Result<void> check_all_are_used(const Settings& node, const std::vector<Listener
                                               plan.protocol == SecurityProtocol::kSsl));
     }
     if (!is_used) {
-      return misfit(
+      return refuse_setting(
           "{0} cannot be honoured, since no listener would use it; remove it, add such a listener, "
           "or for SASL_SSL write listener.name.<listener>.{0}",
           name);
@@ -101,7 +97,7 @@ Result<void> check_names_exist(const Settings& settings, const std::vector<Liste
   };
   for (const NamedAddress& stated : advertised) {
     if (!exists(stated.name)) {
-      return misfit(
+      return refuse_setting(
           "advertised.listeners names {}, and listeners does not; use the same names in both",
           stated.name);
     }
@@ -110,7 +106,7 @@ Result<void> check_names_exist(const Settings& settings, const std::vector<Liste
     const std::string name = upper_case(configured);
     if (!exists(name) && name != kPeerListenerName &&
         name != upper_case(settings.text(Setting::kInterBrokerListenerName))) {
-      return misfit(
+      return refuse_setting(
           "listener.name.{}.* is for a listener that is not in listeners; correct its name, or "
           "remove it",
           configured);
@@ -192,7 +188,7 @@ Result<std::vector<ListenerPlan>> plan_listeners(const Settings& settings) {
                      .settings = settings_of_listener(settings, name, *protocol)});
     MR_TRY(check_tls_files(plan));
     if (plan.advertised.is_wildcard() && settings.clustered()) {
-      return misfit(
+      return refuse_setting(
           "the other nodes cannot send clients to a wildcard address; set advertised.listeners to "
           "one at which clients reach this node's listener {}",
           name);
@@ -213,7 +209,7 @@ Result<ListenerPlan> plan_peer_listener(const Settings& settings) {
   const std::string model = upper_case(settings.text(Setting::kInterBrokerListenerName));
   const auto stated = static_cast<SecurityProtocol>(settings.number(Setting::kInterBrokerProtocol));
   if (!model.empty() && stated != SecurityProtocol::kPlaintext) {
-    return misfit(
+    return refuse_setting(
         "inter.broker.listener.name and security.inter.broker.protocol are both set; keep one");
   }
   const Result<SecurityProtocol> protocol = model.empty() ? stated : protocol_of(settings, model);
@@ -221,7 +217,7 @@ Result<ListenerPlan> plan_peer_listener(const Settings& settings) {
   const std::string_view advertised = settings.text(Setting::kPeerAdvertised);
   const std::string_view address = settings.text(Setting::kPeerListener);
   if (address.empty()) {
-    return misfit(
+    return refuse_setting(
         "peer.listener is empty; give it an address at which the other nodes reach this one");
   }
   ListenerPlan plan{
@@ -233,21 +229,21 @@ Result<ListenerPlan> plan_peer_listener(const Settings& settings) {
                       .for_listener(kPeerListenerName)};
   MR_TRY(check_tls_files(plan));
   if (plan.advertised.is_wildcard()) {
-    return misfit(
+    return refuse_setting(
         "other nodes cannot connect to a wildcard address; set peer.advertised to this node's own");
   }
   if (uses_sasl(plan.protocol) && settings.text(Setting::kClusterSecret).empty()) {
-    return misfit(
+    return refuse_setting(
         "{} between nodes asks for a login, and nodes log in with cluster.secret; give every node "
         "the same one",
         name_of(plan.protocol));
   }
   if (uses_tls(plan.protocol) && plan.settings.text(Setting::kSslTruststoreLocation).empty()) {
-    return misfit(
+    return refuse_setting(
         "nothing says whose certificates other nodes may show; set ssl.truststore.location");
   }
   if (uses_tls(plan.protocol) && settings.text(Setting::kReplicationTransport) == "dpdk") {
-    return misfit(
+    return refuse_setting(
         "nodes are to speak TLS, and DPDK's frames are not encrypted; set "
         "replication.transport=tcp");
   }

@@ -11,8 +11,6 @@
 namespace millrace {
 namespace {
 
-constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-
 /// Takes one trimmed line off `text`. A line ends in LF, CR or both.
 std::string_view take_line(std::string_view& text) {
   const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
@@ -116,9 +114,7 @@ Result<std::vector<Property>> parse_properties(std::string_view text, std::strin
                       "{} has zero bytes, as UTF-16 and binary files do; save it as UTF-8 text",
                       file_name);
   }
-  if (text.starts_with(kByteOrderMark)) {
-    text.remove_prefix(kByteOrderMark.size());
-  }
+  text = without_byte_order_mark(text);
 
   std::vector<Property> properties;
   for (size_t line_number = 1; !text.empty(); ++line_number) {
@@ -167,6 +163,16 @@ Result<Property> parse_assignment(std::string_view text) {
   }
   return Property{.name = std::string(trim(text.substr(0, equals))),
                   .value = std::string(text.substr(equals + 1))};
+}
+
+Result<std::vector<Property>> parse_assignments(std::span<const std::string> texts) {
+  std::vector<Property> properties;
+  for (const std::string& text : texts) {
+    Result<Property> property = parse_assignment(text);
+    MR_TRY(property);
+    properties.push_back(std::move(*property));
+  }
+  return properties;
 }
 
 }  // namespace millrace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,5 +27,6 @@ Result<std::vector<Property>> read_properties(const std::string& path);
 
 /// `NAME=VALUE` as typed on a command line, with no escapes.
 Result<Property> parse_assignment(std::string_view text);
+Result<std::vector<Property>> parse_assignments(std::span<const std::string> texts);
 
 }  // namespace millrace

@@ -7,6 +7,7 @@
 
 #include "core/base/assert.h"
 #include "core/settings/kafka_settings.h"
+#include "core/settings/refusal.h"
 #include "core/settings/table.h"
 #include "core/settings/text.h"
 #include "core/settings/values.h"
@@ -19,17 +20,12 @@ constexpr std::string_view kListenerPrefix = "listener.name.";
 /// A topic's values are stored as they were given.
 constexpr size_t kTopicValueBytesMax = 256;
 
-template <class... Args>
-Error refuse(fmt::format_string<Args...> format, Args&&... args) {
-  return make_error(ErrorCode::kInvalidSetting, format, std::forward<Args>(args)...);
-}
-
 Error unknown_node_setting(std::string_view name) {
   if (const SettingInfo* const info = find_topic_setting(name)) {
-    return refuse("{} is a topic's setting; for the whole node, set {}", name, info->name);
+    return refuse_setting("{} is a topic's setting; for the whole node, set {}", name, info->name);
   }
   if (is_idle_kafka_setting(name)) {
-    return refuse("{} has no effect on Millrace; leave it out", name);
+    return refuse_setting("{} has no effect on Millrace; leave it out", name);
   }
   std::vector<std::string_view> names;
   for (const SettingInfo& info : settings_table()) {
@@ -39,7 +35,8 @@ Error unknown_node_setting(std::string_view name) {
     }
   }
   names.insert(names.end(), idle_kafka_names().begin(), idle_kafka_names().end());
-  return refuse("\"{}\" is not a setting; did you mean {}?", name, nearest_name(name, names));
+  return refuse_setting("\"{}\" is not a setting; did you mean {}?", name,
+                        nearest_name(name, names));
 }
 
 /// For a topic setting that the table lacks.
@@ -50,12 +47,13 @@ Result<void> check_fixed(std::string_view name, std::string_view value) {
       if (lower_case(trim(value)) == lower_case(fixed.value)) {
         return {};
       }
-      return refuse("{}={} is not supported; leave it out, or use {}", name, value, fixed.value);
+      return refuse_setting("{}={} is not supported; leave it out, or use {}", name, value,
+                            fixed.value);
     }
     names.push_back(fixed.name);
   }
   if (is_unsupported_topic_setting(name)) {
-    return refuse("the topic setting {} is not supported; leave it out", name);
+    return refuse_setting("the topic setting {} is not supported; leave it out", name);
   }
   for (const SettingInfo& info : settings_table()) {
     if (!info.topic_name.empty()) {
@@ -64,8 +62,8 @@ Result<void> check_fixed(std::string_view name, std::string_view value) {
   }
   const SettingInfo* const node = find_setting(name);
   const bool has_topic_form = node != nullptr && !node->topic_name.empty();
-  return refuse("\"{}\" is not a topic setting; did you mean {}?", name,
-                has_topic_form ? node->topic_name : nearest_name(name, names));
+  return refuse_setting("\"{}\" is not a topic setting; did you mean {}?", name,
+                        has_topic_form ? node->topic_name : nearest_name(name, names));
 }
 
 }  // namespace
@@ -95,13 +93,14 @@ Result<void> Settings::set_for_listener(std::string_view name, std::string_view 
   if (rest == "scram-sha-256.sasl.jaas.config" || rest == "scram-sha-512.sasl.jaas.config") {
     return value.find("ScramLoginModule") != std::string_view::npos
                ? Result<void>{}
-               : refuse("{} cannot be honoured, since it is not for ScramLoginModule; remove it",
-                        name);
+               : refuse_setting(
+                     "{} cannot be honoured, since it is not for ScramLoginModule; remove it",
+                     name);
   }
   const SettingInfo* const info =
       find_setting(rest == "plain.sasl.jaas.config" ? "sasl.jaas.config" : rest);
   if (info == nullptr || !info->is_for_listeners()) {
-    return refuse(
+    return refuse_setting(
         "{} cannot be honoured, since a listener has only the ssl.* and sasl.* settings that "
         "`millrace settings` lists; remove it",
         name);
@@ -135,19 +134,19 @@ Result<void> Settings::check() const {
   const int64_t lag_min = number(Setting::kMinCompactionLagMs);
   const int64_t lag_max = number(Setting::kMaxCompactionLagMs);
   if (lag_max < lag_min) {
-    return refuse(
+    return refuse_setting(
         "max.compaction.lag.ms ({}) is below min.compaction.lag.ms ({}); raise the first or lower "
         "the second",
         lag_max, lag_min);
   }
   if (number(Setting::kDefaultReplicationFactor) > 1 && !clustered()) {
-    return refuse(
+    return refuse_setting(
         "default.replication.factor is {}, but this node stands alone; set it to 1, or give "
         "zookeeper.connect",
         number(Setting::kDefaultReplicationFactor));
   }
   if (text(Setting::kIoPoll) == "iopoll" && text(Setting::kIoMode) == "buffered") {
-    return refuse(
+    return refuse_setting(
         "io.poll=iopoll polls only for direct I/O, but io.mode is buffered; set io.mode=direct or "
         "io.poll=off");
   }
@@ -165,8 +164,8 @@ Result<Settings> Settings::overridden_by(const TopicOverrides& overrides) const 
   Settings topic = *this;
   for (const auto& [name, value] : overrides) {
     if (value.size() > kTopicValueBytesMax) {
-      return refuse("{}: the value has {} bytes; write it in at most {}", name, value.size(),
-                    kTopicValueBytesMax);
+      return refuse_setting("{}: the value has {} bytes; write it in at most {}", name,
+                            value.size(), kTopicValueBytesMax);
     }
     const SettingInfo* const info = find_topic_setting(name);
     MR_TRY(info != nullptr ? topic.assign(*info, name, value) : check_fixed(name, value));
@@ -232,7 +231,7 @@ Result<void> Settings::assign(const SettingInfo& info, std::string_view name,
   if (info.is_text()) {
     Result<std::string> parsed = parse_text_value(info.type, value);
     if (!parsed) {
-      return refuse("{}: {}", name, parsed.error().message);
+      return refuse_setting("{}: {}", name, parsed.error().message);
     }
     auto texts = std::make_shared<Texts>(*texts_);
     texts->of_node[place] = std::move(*parsed);
@@ -242,7 +241,7 @@ Result<void> Settings::assign(const SettingInfo& info, std::string_view name,
 
   const Result<int64_t> parsed = parse_scalar_value(info, name, value);
   if (!parsed) {
-    return refuse("{}: {}", name, parsed.error().message);
+    return refuse_setting("{}: {}", name, parsed.error().message);
   }
   numbers_[place] = *parsed;
   return {};

@@ -10,6 +10,9 @@ namespace millrace {
 /// Without the white space at either end.
 std::string_view trim(std::string_view text);
 
+/// Without the byte-order mark that some editors put at the start of UTF-8.
+std::string_view without_byte_order_mark(std::string_view text);
+
 /// Both change ASCII letters only.
 std::string lower_case(std::string_view text);
 std::string upper_case(std::string_view text);

@@ -3,15 +3,14 @@
 #include <algorithm>
 #include <sstream>
 
+#include "core/settings/text.h"
 #include "engine/directory/data_directory.h"
 
 namespace millrace {
 namespace {
 
 std::istringstream checkpoint_words(std::string_view file) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  return std::istringstream{
-      std::string(file.substr(file.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0))};
+  return std::istringstream{std::string(without_byte_order_mark(file))};
 }
 
 }  // namespace

@@ -20,6 +20,17 @@ size_t tls_turns_for(size_t budget) {
   return std::min(budget / 8 / kHandshakeMemoryBytes, kTurnsMax);
 }
 
+/// With the buffers that they wait with, they then leave a ninth of the budget for the work.
+Result<void> check_room_for_tls(const BufferPool& buffers) {
+  const size_t share = buffers.budget() / 3 * 2;
+  if (buffers.charged() + TlsSocket::kSessionBytes <= share) {
+    return {};
+  }
+  return make_error(ErrorCode::kTooLarge,
+                    "its shard has memory for only {} TLS connections; raise --memory",
+                    share / TlsSocket::kSessionBytes);
+}
+
 }  // namespace
 
 Greeter::Greeter(ShardContext& shard, const Settings& settings)
@@ -64,6 +75,7 @@ Task<Result<void>> Greeter::secure(Newcomer& newcomer, TlsSocket& tls, TlsContex
   if (!turn) {
     co_return Error{ErrorCode::kClosed, "the TLS handshake was given up"};
   }
+  MR_CO_TRY(check_room_for_tls(shard_.buffers));
   newcomer.has_turn_since = shard_.clock.now();
   Result<void> outcome = co_await tls.handshake(context);
   newcomer.has_turn_since = kNever;

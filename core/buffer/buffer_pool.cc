@@ -70,6 +70,19 @@ void Buffer::recycle(Block& block) {
   block.slab->pool->recycle(block);
 }
 
+BufferPool::Charge::Charge(BufferPool& pool, size_t bytes) : pool_(pool), bytes_(bytes) {
+  pool_.used_ += bytes_;
+  pool_.charged_ += bytes_;
+  while (pool_.is_overgrown() && !pool_.empty_.empty()) {
+    pool_.unmap(pool_.empty_.front());
+  }
+}
+
+BufferPool::Charge::~Charge() {
+  pool_.used_ -= bytes_;
+  pool_.charged_ -= bytes_;
+}
+
 BufferPool::~BufferPool() {
   MR_ASSERT(used_ == 0);
   shrink();
@@ -134,6 +147,11 @@ bool BufferPool::note_growth() {
   return slow_again_at_ > limit || mapped_ >= kSmallPoolBytes;
 }
 
+// Each size of block may have a slab that is nearly empty.
+bool BufferPool::is_overgrown() const {
+  return mapped_ + charged_ > budget_ + kSizeClasses * kSlabBytes;
+}
+
 void BufferPool::recycle(Buffer::Block& block) {
   Slab& slab = *block.slab;
   ASAN_POISON_MEMORY_REGION(slab.bytes_of(block).data(), slab.block_bytes);
@@ -142,7 +160,7 @@ void BufferPool::recycle(Buffer::Block& block) {
   slab.free.push_back(&block);
   if (slab.free.size() < slab.blocks.size()) {
     with_room_[size_class(slab.block_bytes)].push_front(slab);
-  } else if (slab.block_bytes > kSlabBytes || mapped_ > budget_ + kSizeClasses * kSlabBytes) {
+  } else if (slab.block_bytes > kSlabBytes || is_overgrown()) {
     unmap(slab);
   } else {
     empty_.push_front(slab);

@@ -20,10 +20,23 @@ class BufferPool {
   /// alone.
   static constexpr size_t kSlabBytes = 2 * kMiB;
 
+  /// Memory that a library holds on the shard's behalf. It counts in used() while this lives.
+  class Charge {
+   public:
+    Charge(BufferPool& pool, size_t bytes);
+    Charge(const Charge&) = delete;
+    Charge& operator=(const Charge&) = delete;
+    ~Charge();
+
+   private:
+    BufferPool& pool_;
+    size_t bytes_;
+  };
+
   explicit BufferPool(size_t budget_bytes) : budget_(budget_bytes) {}
   BufferPool(const BufferPool&) = delete;
   BufferPool& operator=(const BufferPool&) = delete;
-  /// Every Buffer must be gone.
+  /// Every Buffer and Charge must be gone.
   ~BufferPool();
 
   /// A block of block_size_for(bytes), with whatever it held before.
@@ -38,6 +51,7 @@ class BufferPool {
   [[nodiscard]] size_t budget() const { return budget_; }
   [[nodiscard]] size_t used() const { return used_; }
   [[nodiscard]] size_t copied() const { return copied_; }
+  [[nodiscard]] size_t charged() const { return charged_; }
   [[nodiscard]] bool spent() const { return used_ >= budget_; }
 
   /// Gives empty slabs back to the kernel.
@@ -53,12 +67,14 @@ class BufferPool {
   Slab& slab_with_room(size_t block_bytes);
   /// Whether the new slab should be a huge page.
   [[nodiscard]] bool note_growth();
+  [[nodiscard]] bool is_overgrown() const;
   void recycle(Buffer::Block& block);
   void unmap(Slab& slab);
 
   size_t budget_;
   size_t used_ = 0;
   size_t copied_ = 0;
+  size_t charged_ = 0;
   size_t mapped_ = 0;
   std::chrono::steady_clock::time_point slow_again_at_;
   std::array<IntrusiveList<Slab>, kSizeClasses> with_room_;

@@ -60,6 +60,14 @@ class RecordCutter {
 
 }  // namespace
 
+TlsSocket::TlsSocket(ShardContext& shard, std::unique_ptr<Socket> plain,
+                     std::unique_ptr<TlsSession> session)
+    : shard_(shard), plain_(std::move(plain)), session_(std::move(session)) {
+  if (session_) {
+    session_memory_.emplace(shard_.buffers, kSessionBytes);
+  }
+}
+
 Task<Result<void>> TlsSocket::await_peer() {
   const Result<Bytes> received = co_await refill(kBlockBytes);
   arrived_ = received.value_or(Bytes{});
@@ -71,6 +79,7 @@ Task<Result<void>> TlsSocket::await_peer() {
 
 // A server makes its session only once the client has spoken, so that silence costs it nothing.
 Task<Result<void>> TlsSocket::handshake(TlsContext& context, std::string host) {
+  session_memory_.emplace(shard_.buffers, kSessionBytes);
   Result<bool> complete = false;
   const std::function<void()> step = [&] {
     if (is_shut_) {
@@ -104,6 +113,7 @@ Task<Result<void>> TlsSocket::handshake(TlsContext& context, std::string host) {
 
 std::unique_ptr<TlsSession> TlsSocket::take_session() {
   session_->keep_input();
+  session_memory_.reset();
   return std::move(session_);
 }
 

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -18,9 +19,11 @@ class TlsSocket final : public Socket {
   static constexpr size_t kHandshakeBytesMax = 64 * kKiB;
   static constexpr size_t kBufferBytesMax = 128 * kKiB;
 
+  /// What OpenSSL keeps for a connection. It is charged to the shard from the handshake on.
+  static constexpr size_t kSessionBytes = 24 * kKiB;
+
   /// handshake() comes first, unless `session` is from take_session().
-  TlsSocket(ShardContext& shard, std::unique_ptr<Socket> plain, std::unique_ptr<TlsSession> session)
-      : shard_(shard), plain_(std::move(plain)), session_(std::move(session)) {}
+  TlsSocket(ShardContext& shard, std::unique_ptr<Socket> plain, std::unique_ptr<TlsSession> session);
 
   /// Puts one in the place of `socket`.
   static TlsSocket& wrap(ShardContext& shard, std::unique_ptr<Socket>& socket,
@@ -60,6 +63,7 @@ class TlsSocket final : public Socket {
   ShardContext& shard_;
   std::unique_ptr<Socket> plain_;
   std::unique_ptr<TlsSession> session_;
+  std::optional<BufferPool::Charge> session_memory_;
   Buffer inbox_;
   Bytes arrived_;                      ///< In `inbox_`, for the next step of the handshake.
   std::atomic<bool> is_shut_ = false;  ///< Spares the work of a handshake that was given up.

@@ -89,6 +89,18 @@ TEST(BufferPool, ASmallPoolStartsInSmallPagesAndALargeOneGoesOnInHugeOnes) {
   EXPECT_NE(flags_of(slabs.back()).find(" hg"), std::string::npos);
 }
 
+TEST(BufferPool, AChargeSpendsTheBudgetWhileItLasts) {
+  BufferPool pool(kMiB);
+  const Buffer block = pool.allocate(kMiB / 2);
+  {
+    const BufferPool::Charge charge(pool, kMiB / 2);
+    EXPECT_TRUE(pool.spent());
+    EXPECT_EQ(pool.charged(), kMiB / 2);
+  }
+  EXPECT_EQ(pool.used(), kMiB / 2);
+  EXPECT_EQ(pool.charged(), 0);
+}
+
 TEST(BufferPool, LiveBlocksAreAlignedCountedAndNeverOverlap) {
   sim::SeededRandom random(1);
   BufferPool pool(16 * kMiB);

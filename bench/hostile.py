@@ -20,6 +20,7 @@ from pathlib import Path
 
 import rude_clients as rude
 import served
+from bare_kafka import Api, array, string
 from cluster import BenchError
 from served import Broker
 
@@ -59,7 +60,7 @@ class Siege:
         """Each asks for other records, which are still in memory."""
         start = self.end_offset
         while self.end_offset < start + BATCHES_FOR_EACH_READER:
-            if error := rude.produce_error(writer.call(self.filler)):
+            if error := writer.error_of(self.filler):
                 raise BenchError(f"a well-formed batch got error {error}")
             self.end_offset += 1
         self.connect().socket.sendall(rude.fetch(start, 50 * MIB) * 10)
@@ -69,9 +70,9 @@ class Siege:
         """Yields the clients that have more to send."""
         try:
             for _ in range(self.arguments.connections):
-                self.connect().call(rude.request(rude.API_VERSIONS, 0))
+                self.connect().call(Api.API_VERSIONS, 0)
             writer = self.connect()
-            writer.call(rude.request(rude.METADATA, 1, rude.naming_the_topic()))
+            writer.call(Api.METADATA, 1, array(string(rude.TOPIC)))
             for _ in range(self.arguments.stallers):
                 self.add_deaf_reader(writer)
             # What the setting allows, what the memory does, and the largest batch.
@@ -93,7 +94,7 @@ class Siege:
             while generator.poll() is None:
                 for staller in stallers:
                     staller.push()
-                if stallers and rude.produce_error(bomber.call(self.bomb)) != MESSAGE_TOO_LARGE:
+                if stallers and bomber.error_of(self.bomb) != MESSAGE_TOO_LARGE:
                     raise BenchError("the batch that inflates was not refused for its size")
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     generator.communicate(timeout=1)

@@ -1,37 +1,23 @@
 """Kafka clients that misbehave, on bare sockets, each aimed at partition 0 of one topic."""
 
 import contextlib
-import socket
 import ssl
-import struct
 import time
 
-PRODUCE, FETCH, METADATA, API_VERSIONS = 0, 1, 3, 18
-TOPIC = b"rude"
+from bare_kafka import Api, BareConnection, blob, one_partition, pack, request
+
+TOPIC = "rude"
 ZSTD = 4
 
 
-def request(key: int, version: int, body: bytes = b"") -> bytes:
-    return struct.pack(">ihhih", 10 + len(body), key, version, 0, -1) + body
-
-
-def naming_the_topic() -> bytes:
-    return struct.pack(">ih", 1, len(TOPIC)) + TOPIC
-
-
 def produce(batch: bytes) -> bytes:
-    partition = struct.pack(">iii", 1, 0, len(batch)) + batch
-    return request(PRODUCE, 7, struct.pack(">hhi", -1, -1, 30_000) + naming_the_topic() + partition)
-
-
-def produce_error(reply: bytes) -> int:
-    return int(struct.unpack_from(">h", reply, 4 + len(naming_the_topic()) + 8)[0])
+    partition = one_partition(TOPIC, 0) + blob(batch)
+    return request(Api.PRODUCE, 7, pack("hhi", -1, -1, 30_000) + partition)
 
 
 def fetch(offset: int, size: int) -> bytes:
-    partition = struct.pack(">iiqi", 1, 0, offset, size)
-    limits = struct.pack(">iiiib", -1, 0, 0, size, 0)
-    return request(FETCH, 4, limits + naming_the_topic() + partition)
+    partition = one_partition(TOPIC, 0) + pack("qi", offset, size)
+    return request(Api.FETCH, 4, pack("iiiib", -1, 0, 0, size, 0) + partition)
 
 
 def crc32c(data: bytes) -> int:
@@ -58,8 +44,8 @@ def record_head(index: int, value_bytes: int) -> bytes:
 
 def batch(count: int, records: bytes, codec: int = 0) -> bytes:
     now = int(time.time() * 1000)
-    covered = struct.pack(">hiqqqhii", codec, count - 1, now, now, -1, -1, -1, count) + records
-    return struct.pack(">qiibI", 0, len(covered) + 9, -1, 2, crc32c(covered)) + covered
+    covered = pack("hiqqqhii", codec, count - 1, now, now, -1, -1, -1, count) + records
+    return pack("qiibI", 0, len(covered) + 9, -1, 2, crc32c(covered)) + covered
 
 
 def plain_batch(value_bytes: int) -> bytes:
@@ -80,22 +66,14 @@ def bomb(gigabytes: int) -> bytes:
     return batch(gigabytes, frame + block(0, 0, b"", last=True), ZSTD)
 
 
-class Client:
+class Client(BareConnection):
     def __init__(self, address: str, tls: ssl.SSLContext | None) -> None:
-        host, _, port = address.rpartition(":")
-        self.socket = socket.create_connection((host, int(port)), timeout=60)
-        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        if tls:
-            self.socket = tls.wrap_socket(self.socket, server_hostname=host)
+        super().__init__(address, 60, tls)
         self._unsent = memoryview(b"")
 
-    def call(self, frame: bytes) -> bytes:
-        self.socket.sendall(frame)
-        with self.socket.makefile("rb") as stream:
-            size = stream.read(4)
-            if not size:
-                raise ConnectionError("the broker has closed a connection")
-            return stream.read(int.from_bytes(size, "big"))
+    def error_of(self, produce_frame: bytes) -> int:
+        self.socket.sendall(produce_frame)
+        return int(self.reply().one_partition("h")[0])
 
     def send_lazily(self, data: bytes) -> None:
         """It goes out with push()."""
@@ -110,4 +88,4 @@ class Client:
 
 
 def half_a_produce(size: int) -> bytes:
-    return struct.pack(">ihh", size, PRODUCE, 7) + bytes(size // 2)
+    return pack("ihh", size, Api.PRODUCE, 7) + bytes(size // 2)

@@ -6,12 +6,9 @@ import base64
 import contextlib
 import hashlib
 import hmac
-import io
-import socket
 import ssl
-import struct
-from enum import IntEnum
 
+from bare_kafka import Api, BareConnection, array, blob, string
 from node import TIMEOUT_S
 from secured import address_of
 
@@ -19,33 +16,6 @@ UNSUPPORTED_MECHANISM = 33
 AUTHENTICATION_FAILED = 58
 ACCEPTED = (0, "")
 WRONG_PASSWORD = (AUTHENTICATION_FAILED, "the user name or the password is wrong")
-
-
-class Api(IntEnum):
-    PRODUCE = 0
-    METADATA = 3
-    FIND_COORDINATOR = 10
-    SASL_HANDSHAKE = 17
-    API_VERSIONS = 18
-    CREATE_TOPICS = 19
-    DELETE_TOPICS = 20
-    SASL_AUTHENTICATE = 36
-
-
-def string(text):
-    return struct.pack(">h", len(text)) + text.encode()
-
-
-def blob(data):
-    return struct.pack(">i", len(data)) + data
-
-
-def array(*items):
-    return struct.pack(">i", len(items)) + b"".join(items)
-
-
-def request(key, version, body=b""):
-    return blob(struct.pack(">hhih", key, version, 0, -1) + body)
 
 
 def tls_context(authority, identity=None, version=None):
@@ -57,49 +27,16 @@ def tls_context(authority, identity=None, version=None):
     return context
 
 
-class Reply(io.BytesIO):
-    def number(self, size):
-        return int.from_bytes(self.read(size), signed=True)
-
-    def string(self):
-        return self.read(max(self.number(2), 0)).decode()
-
-    def address(self):
-        host, port = self.string(), self.number(4)
-        return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+def address_in(reply):
+    host, port = reply.string(), reply.number(4)
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-class Wire:
+class Wire(BareConnection):
     """A connection to one listener, over TLS if there is a `context`."""
 
     def __init__(self, node, listener, context=None):
-        host, _, port = address_of(node, listener).rpartition(":")
-        host = host.strip("[]")
-        self.socket = socket.create_connection((host, int(port)), TIMEOUT_S)
-        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        if context:
-            self.socket = context.wrap_socket(self.socket, server_hostname=host)
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.socket.close()
-
-    def _read(self, size):
-        data = b""
-        while len(data) < size:
-            if not (part := self.socket.recv(size - len(data))):
-                raise ConnectionResetError("the node closed the connection")
-            data += part
-        return data
-
-    def exchange(self, frame):
-        self.socket.sendall(frame)
-        return self._read(int.from_bytes(self._read(4)))
-
-    def call(self, key, version, body=b""):
-        return Reply(self.exchange(request(key, version, body))[4:])
+        super().__init__(address_of(node, listener), TIMEOUT_S, context)
 
     def rest(self):
         """All that the node sends until it closes the connection."""
@@ -112,25 +49,25 @@ class Wire:
     def api_keys(self):
         reply = self.call(Api.API_VERSIONS, 0)
         reply.number(2)
-        return [struct.unpack(">h4x", reply.read(6))[0] for _ in range(reply.number(4))]
+        return [reply.take("h4x")[0] for _ in reply.count()]
 
     def brokers(self):
         """Each one's address, by its id."""
         reply, found = self.call(Api.METADATA, 1, array()), {}
-        for _ in range(reply.number(4)):
-            node_id, address, _rack = reply.number(4), reply.address(), reply.string()
+        for _ in reply.count():
+            node_id, address, _rack = reply.number(4), address_in(reply), reply.string()
             found[node_id] = address
         return found
 
     def coordinator(self, group):
         """Its id and address, or None while there is none."""
         reply = self.call(Api.FIND_COORDINATOR, 0, string(group))
-        return None if reply.number(2) else (reply.number(4), reply.address())
+        return None if reply.number(2) else (reply.number(4), address_in(reply))
 
     def choose(self, mechanism, version=1):
         """The error, and the mechanisms on offer."""
         reply = self.call(Api.SASL_HANDSHAKE, version, string(mechanism))
-        return reply.number(2), [reply.string() for _ in range(reply.number(4))]
+        return reply.number(2), [reply.string() for _ in reply.count()]
 
     def offer(self, token):
         """The error with its message, and the node's token."""

@@ -7,19 +7,15 @@ import time
 import pytest
 import rdkafka
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
+from bare_kafka import Api, array, blob, request, string
 from by_hand import (
     ACCEPTED,
     AUTHENTICATION_FAILED,
     UNSUPPORTED_MECHANISM,
     WRONG_PASSWORD,
-    Api,
     Wire,
-    array,
-    blob,
     gets_in,
-    request,
     scram_fields,
-    string,
     tls_context,
 )
 from certificates import Authority

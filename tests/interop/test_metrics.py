@@ -5,12 +5,12 @@ import json
 import re
 import signal
 import socket
-import struct
 import subprocess
 import time
 
 import pytest
 import rdkafka
+from bare_kafka import Api, BareConnection, one_partition, pack, string
 from node import reserved_port, wait_until
 from nodes import loopback_cluster
 
@@ -55,24 +55,14 @@ class Page:
         assert (verdict.returncode, verdict.stdout + verdict.stderr) == (0, "")
 
 
-def connect(node):
-    host, port = node.address.split(":")
-    return socket.create_connection((host, int(port)), timeout=60)
-
-
-def call(connection, key, version, body):
-    connection.sendall(struct.pack(">ihhih", 10 + len(body), key, version, 0, -1) + body)
-    size = int.from_bytes(connection.recv(4, socket.MSG_WAITALL), "big")
-    return connection.recv(size, socket.MSG_WAITALL)
-
-
 def commit(node, group, offset):
     """For partition 0 of "t". Stock clients refuse some of the names."""
-    name = struct.pack(">h", len(group)) + group
-    with connect(node) as connection:
-        call(connection, 10, 0, name)
-        body = name + struct.pack(">ihqih1siiqh", -1, 0, -1, 1, 1, b"t", 1, 0, offset, 0)
-        assert call(connection, 8, 2, body).endswith(b"\0\0")
+    with BareConnection(node.address, 60) as connection:
+        connection.call(Api.FIND_COORDINATOR, 0, string(group))
+        body = (
+            string(group) + pack("ihq", -1, 0, -1) + one_partition("t", 0) + pack("qh", offset, 0)
+        )
+        assert connection.call(Api.OFFSET_COMMIT, 2, body).one_partition("h") == (0,)
 
 
 def produce(node, count, acks="all"):
@@ -183,9 +173,9 @@ def test_a_stalled_shard_is_reported_with_its_duration(node):
 
 
 def send_nonsense(node):
-    with connect(node) as connection:
-        connection.sendall(bytes(4))
-        assert connection.recv(1) == b""
+    with BareConnection(node.address, 60) as connection:
+        connection.socket.sendall(bytes(4))
+        assert connection.socket.recv(1) == b""
 
 
 def test_the_log_can_be_json_whatever_is_in_it(node):

@@ -7,7 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 import rdkafka
-from by_hand import Api, Wire, request, tls_context
+from bare_kafka import Api, request
+from by_hand import Wire, tls_context
 from certificates import Authority
 from node import TIMEOUT_S, flags_for
 from nodes import lone_node

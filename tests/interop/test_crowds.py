@@ -46,6 +46,27 @@ def test_stalled_tls_handshakes_give_way_to_a_newcomer(node, directory, crowd):
     await_log(node, "stalled while others waited")
 
 
+@pytest.mark.slow
+def test_tls_sessions_are_held_to_their_share_of_the_memory(node, directory):
+    authority = Authority(directory / "authority")
+    settings = tls_settings(authority, authority.issue("node")) | {"memory": "32MiB"}
+    start(node, listening("SSL"), settings)
+    context, room_on_a_shard = tls_context(authority), (16 << 20) * 2 // 3 // (24 << 10)
+
+    def is_admitted():
+        with contextlib.suppress(OSError), Wire(node, "SSL", context) as wire:
+            return wire.brokers()
+
+    with contextlib.ExitStack() as stack:
+        wires = [
+            stack.enter_context(Wire(node, "SSL", context)) for _ in range(2 * room_on_a_shard)
+        ]
+        assert not is_admitted()
+        await_log(node, f"memory for only {room_on_a_shard} TLS connections; raise --memory")
+        assert wires[0].brokers()
+    wait_until(is_admitted, node.log)
+
+
 def test_readers_who_hold_every_pipe_leave_others_served_by_copies(node, lines, crowd):
     node.start("--shards=1", "--set=tail.cache.bytes=0", preexec_fn=limit_open_files(256))
     producer = rdkafka.producer(node)

@@ -59,7 +59,7 @@ void write_shards(Exposition& page, Shards shards, const std::deque<Pulse>& puls
          [&](size_t shard) { return pulses[shard].stalls.value(); });
   family("shard_stalled_seconds_total", "How long those lasted.",
          [&](size_t shard) { return seconds_in(pulses[shard].stalled_ns); });
-  family("shard_buffer_bytes", "Its buffers and caches.",
+  family("shard_buffer_bytes", "Its buffers, caches and TLS sessions.",
          [&](size_t shard) { return pulses[shard].buffer_bytes.value(); });
   family("shard_budget_bytes", "Its share of the memory setting.",
          [&](size_t shard) { return shards[shard]->buffers.budget(); });

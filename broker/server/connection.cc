@@ -39,7 +39,9 @@ Connection::Connection(std::unique_ptr<Socket> socket, Session session, Connecti
       counters_(door.counters[session_.shard.id.value]),
       encrypts_(door.tls != nullptr),
       frames_(session_.shard, *socket_, commons.request_memory,
-              session_.settings.number(Setting::kRequestMaxBytes)),
+              session_.settings.number(Setting::kRequestMaxBytes),
+              // TLS waits with a second block of the same size.
+              encrypts_ ? kBlockBytes : FrameReader::kBusyIdleBlockBytes),
       sender_(*socket_),
       slots_(std::bit_ceil(commons.in_flight_max)),
       quiet_since_(session_.shard.clock.now()),

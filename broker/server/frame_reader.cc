@@ -15,9 +15,6 @@ using protocol::kLengthPrefixBytes;
 constexpr size_t kPrefixAndKeyBytes = kLengthPrefixBytes + sizeof(int16_t);
 constexpr int32_t kShortestRequestBytes = 10;
 
-/// What to wait with after a frame that did not fit the smallest block.
-constexpr size_t kBusyIdleBlockBytes = 16 * kKiB;
-
 /// The next frame is unlikely to fit behind one this large, so what is read of it will be copied.
 constexpr size_t kLargeFrameBytes = FrameReader::kStreamBlockBytes / 2;
 constexpr size_t kLookaheadBytes = kBlockBytes;
@@ -188,7 +185,8 @@ void FrameReader::move_to_block(size_t block_bytes) {
 Buffer FrameReader::cut(size_t length) {
   Buffer frame = block_.slice(begin_ + kLengthPrefixBytes, length);
   begin_ += kLengthPrefixBytes + length;
-  idle_block_bytes_ = kLengthPrefixBytes + length > kBlockBytes ? kBusyIdleBlockBytes : kBlockBytes;
+  idle_block_bytes_ =
+      kLengthPrefixBytes + length > kBlockBytes ? idle_block_bytes_max_ : kBlockBytes;
 
   // Letting go of a large block leaves it to the frame, so that it is freed while still in cache.
   if (buffered() == 0 && block_.size() > idle_block_bytes_) {

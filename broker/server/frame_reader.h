@@ -54,6 +54,9 @@ class FrameReader {
   /// is given its own block, and a small Produce once it has arrived.
   static constexpr size_t kStreamBlockBytes = 64 * kKiB;
 
+  /// What to wait with after a frame that did not fit the smallest block.
+  static constexpr size_t kBusyIdleBlockBytes = 16 * kKiB;
+
   /// The limit for every request but Produce. Their replies may repeat all that they say.
   static constexpr size_t kOtherRequestBytesMax = 4 * kMiB;
 
@@ -65,8 +68,13 @@ class FrameReader {
   static constexpr size_t kProgressBytesMin = 16 * kKiB;
 
   /// Accepts frames up to `bytes_max`, or what their share of `memory` holds if that is less.
-  FrameReader(ShardContext& shard, Socket& socket, RequestMemory& memory, size_t bytes_max)
-      : shard_(shard), socket_(socket), memory_(memory), bytes_max_(bytes_max) {}
+  FrameReader(ShardContext& shard, Socket& socket, RequestMemory& memory, size_t bytes_max,
+              size_t idle_block_bytes_max = kBusyIdleBlockBytes)
+      : shard_(shard),
+        socket_(socket),
+        memory_(memory),
+        bytes_max_(bytes_max),
+        idle_block_bytes_max_(idle_block_bytes_max) {}
 
   /// Errors, all final: kClosed when the stream ends or fails; kCorrupt or kTooLarge for a length;
   /// kUnsupported for an API key.
@@ -106,6 +114,7 @@ class FrameReader {
   Socket& socket_;
   RequestMemory& memory_;
   size_t bytes_max_;
+  size_t idle_block_bytes_max_;
 
   Buffer block_;
   size_t begin_ = 0;  ///< [begin_, end_) of `block_` has been received and is in no frame yet.

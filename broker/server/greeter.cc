@@ -20,7 +20,8 @@ size_t tls_turns_for(size_t budget) {
   return std::min(budget / 8 / kHandshakeMemoryBytes, kTurnsMax);
 }
 
-/// With the buffers that they wait with, they then leave a ninth of the budget for the work.
+/// With the two small blocks that each waits with, the sessions leave a ninth of the budget for the
+/// work.
 Result<void> check_room_for_tls(const BufferPool& buffers) {
   const size_t share = buffers.budget() / 3 * 2;
   if (buffers.charged() + TlsSocket::kSessionBytes <= share) {

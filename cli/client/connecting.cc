@@ -101,12 +101,13 @@ struct FirstContact {
 
   rd_kafka_resp_err_t code = RD_KAFKA_RESP_ERR_NO_ERROR;
   Metadata metadata;
-  std::string cause = "timed out";
+  std::string cause;
   bool is_refused = false;  ///< By TLS or SASL.
 };
 
 Error unreachable(std::string_view brokers, std::string_view protocol, std::string_view cause,
                   bool was_hung_up_on) {
+  cause = cause.empty() ? "timed out" : cause;
   if (protocol != "plaintext" || was_hung_up_on) {
     return make_error(ErrorCode::kClosed,
                       "cannot connect to {} with {} ({}); check that -X security.protocol, ssl.* "

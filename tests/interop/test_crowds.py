@@ -1,11 +1,14 @@
 """Clients that hold what others need: TLS handshakes, pipes, and connections."""
 
 import contextlib
+import re
 import resource
 import socket
+import time
 
 import pytest
 import rdkafka
+from bare_kafka import Api, array, string
 from by_hand import Wire, tls_context
 from certificates import Authority
 from clients import assert_reads_back, produce_with_kcat
@@ -63,7 +66,11 @@ def test_tls_sessions_are_held_to_their_share_of_the_memory(node, directory):
         ]
         assert not is_admitted()
         await_log(node, f"memory for only {room_on_a_shard} TLS connections; raise --memory")
-        assert wires[0].brokers()
+        for wire in wires:  # After a large request they must not wait with large blocks.
+            wire.call(Api.METADATA, 4, array(string("t" * 5000)) + b"\0")
+        time.sleep(0.5)  # The gauge is set four times a second.
+        used = re.findall(r"^millrace_shard_buffer_bytes\S+ (\d+)$", node.metrics(), re.M)
+        assert [14 << 20 < int(each) < 16 << 20 for each in used] == [True, True], used
     wait_until(is_admitted, node.log)
 
 

@@ -101,6 +101,22 @@ TEST(BufferPool, AChargeSpendsTheBudgetWhileItLasts) {
   EXPECT_EQ(pool.charged(), 0);
 }
 
+TEST(BufferPool, AChargeTakesThePlaceOfEmptySlabs) {
+  BufferPool pool(64 * kMiB);
+  std::vector<Buffer> slabs(32);
+  std::vector<std::byte*> places;
+  for (Buffer& slab : slabs) {
+    slab = pool.allocate(BufferPool::kSlabBytes);
+    places.push_back(slab.data());
+  }
+  slabs.clear();
+  const auto is_mapped = [](std::byte* place) { return ::msync(place, 1, MS_ASYNC) == 0; };
+  EXPECT_EQ(std::ranges::count_if(places, is_mapped), 32);
+
+  const BufferPool::Charge charge(pool, 60 * kMiB);
+  EXPECT_EQ(std::ranges::count_if(places, is_mapped), 12) << "4 MiB, and one for each size";
+}
+
 TEST(BufferPool, LiveBlocksAreAlignedCountedAndNeverOverlap) {
   sim::SeededRandom random(1);
   BufferPool pool(16 * kMiB);

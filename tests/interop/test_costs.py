@@ -1,0 +1,55 @@
+"""Allocations and system calls for each request, in a steady state. Each is the difference between
+a short run and a long one, so that starting and stopping cancel out.
+"""
+
+import json
+import os
+import re
+
+import pytest
+import rude_clients as rude
+from bare_kafka import Api, array, string
+from node import wait_until
+from nodes import lone_node
+
+pytestmark = [pytest.mark.one_node("it counts what one process does"), pytest.mark.slow]
+
+FEW, MANY = 300, 1300
+FIFTY_RECORDS = b"".join(rude.record_head(index, 0) + b"\0" for index in range(50))
+SETTINGS = ("--shards=1", "--set=num.partitions=1", "--set=journal.bytes=32MiB")
+
+
+def serve(program, directory, frame, count):
+    """Returns jemalloc's count of allocations, and strace's of system calls."""
+    directory.mkdir()
+    calls = directory / "calls"
+    tracer = ("strace", "--daemonize", "--follow-forks", "--summary-only", f"--output={calls}")
+    statistics = {"MALLOC_CONF": "stats_print:true,stats_print_opts:Jgblxeh"}
+    with lone_node(program, directory, tracer) as node:
+        node.start(*SETTINGS, env=os.environ | statistics)
+        with rude.Client(node.address, None) as client:
+            client.call(Api.METADATA, 1, array(string(rude.TOPIC)))
+            assert client.error_of(rude.produce(rude.plain_batch(100))) == 0
+            for _ in range(count):
+                client.exchange(frame)
+        assert node.counters()["requests"] == count + 2
+    report = json.loads(node.log()[node.log().index('{"jemalloc"') :])
+    arenas = report["jemalloc"]["stats.arenas"]["merged"]
+    total = wait_until(
+        lambda: re.search(r"^(?:\s*\S+){3}\s+(\d+).*total$", calls.read_text(), re.M), node.log
+    )
+    return arenas["small"]["nrequests"] + arenas["large"]["nrequests"], int(total[1])
+
+
+@pytest.mark.parametrize(
+    ("frame", "calls_max"),
+    [(rude.produce(rude.batch(50, FIFTY_RECORDS)), 3.5), (rude.fetch(0, 1 << 20), 2.5)],
+    ids=["produce", "fetch"],
+)
+def test_a_request_costs_no_more_than_it_did(program, directory, frame, calls_max):
+    few, many = (serve(program, directory / str(count), frame, count) for count in (FEW, MANY))
+    allocations, calls = (
+        (more - less) / (MANY - FEW) for less, more in zip(few, many, strict=True)
+    )
+    assert allocations < 0.2, "only tails and indexes may allocate, as they grow"
+    assert 1 <= calls < calls_max, "one each to receive, to write and to send"

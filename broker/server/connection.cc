@@ -42,7 +42,7 @@ Connection::Connection(std::unique_ptr<Socket> socket, Session session, Connecti
               session_.settings.number(Setting::kRequestMaxBytes),
               // TLS waits with a second block of the same size.
               encrypts_ ? kBlockBytes : FrameReader::kBusyIdleBlockBytes),
-      sender_(*socket_),
+      sender_(session_.shard, *socket_, session_.settings.number(Setting::kReadAheadBytes)),
       slots_(std::bit_ceil(commons.in_flight_max)),
       quiet_since_(session_.shard.clock.now()),
       concurrent_(session_.shard.scheduler),

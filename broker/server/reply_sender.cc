@@ -1,5 +1,6 @@
 #include "broker/server/reply_sender.h"
 
+#include <algorithm>
 #include <functional>
 #include <numeric>
 
@@ -16,7 +17,9 @@ size_t ReplySender::add(const Exchange& exchange) {
     size += reply.gaps()[gap].size;
     for (const Extent& extent : exchange.gap_contents(gap)) {
       if (extent.file) {
-        files_.push_back({.parts_before = parts_.size(), .extent = &extent});
+        files_.push_back(
+            {.parts_before = parts_.size(), .file_bytes_before = file_bytes_, .extent = &extent});
+        file_bytes_ += extent.size;
       } else {
         add_part(extent.memory.bytes().first(extent.size));
       }
@@ -39,8 +42,13 @@ void ReplySender::add_part(Bytes part) {
 
 Task<Result<void>> ReplySender::flush() {
   Result<void> outcome = co_await send_all();
+  if (reading_ahead_.running() > 0) {
+    co_await reading_ahead_.drain();
+  }
   parts_.clear();
   files_.clear();
+  file_bytes_ = 0;
+  next_to_read_ = 1;
   co_return outcome;
 }
 
@@ -48,6 +56,7 @@ Task<Result<void>> ReplySender::send_all() {
   const std::span<const Bytes> parts = parts_;
   size_t sent = 0;
   for (const FileRange& range : files_) {
+    read_ahead_of(range);
     const std::span<const Bytes> before = parts.subspan(sent, range.parts_before - sent);
     if (!before.empty()) {
       MR_CO_TRY(co_await socket_.send(before, true));
@@ -61,6 +70,15 @@ Task<Result<void>> ReplySender::send_all() {
     MR_CO_TRY(co_await socket_.send(rest, false));
   }
   co_return Result<void>{};
+}
+
+void ReplySender::read_ahead_of(const FileRange& range) {
+  const size_t end = range.file_bytes_before + range.extent->size + read_ahead_bytes_;
+  while (next_to_read_ < files_.size() && files_[next_to_read_].file_bytes_before < end) {
+    const Extent& next = *files_[next_to_read_++].extent;
+    reading_ahead_.spawn(
+        disk_.read_ahead_lent(*next.file, next.position, std::min(next.size, read_ahead_bytes_)));
+  }
 }
 
 }  // namespace millrace

@@ -103,6 +103,8 @@ class Disk {
 
   /// Fills `into` from a file that is on loan, as for Socket::send_file().
   virtual Task<Result<void>> read_lent(const File& file, uint64_t position, MutableBytes into) = 0;
+  /// File::read_ahead() for such a file. It finishes once the drive has been asked.
+  virtual Task<> read_ahead_lent(const File& file, uint64_t position, size_t length) = 0;
 
   /// kAlreadyExists if the name is taken.
   virtual Task<Result<void>> make_directory(std::string path) = 0;

@@ -161,8 +161,12 @@ Task<Result<std::optional<ReadOutcome>>> LogReader::read_from(Segment& segment,
   const Offset next = offset_at(*stop, segment, range.limit);
   const bool final = next <= log_.high_watermark();
   SegmentFile& file = segment.file();
+  // For all of a consumer's partitions at once, read-ahead would fill the drive's queue ahead of
+  // the producers' writes. So whoever sends the reply does it, a little at a time, but for the
+  // first.
+  const bool reads_ahead = !range.deferrable || out.empty();
   const auto lending = copies ? file.lend_copies(*start, stop->position, out, final)
-                              : file.lend(*start, stop->position, out, final);
+                              : file.lend(*start, stop->position, out, final, reads_ahead);
   MR_CO_TRY(co_await lending);
   cursors_[next_cursor_++ % cursors_.size()] = {
       .offset = next, .segment = segment.base(), .position = stop->position, .layout = layout};

@@ -189,7 +189,7 @@ bool SegmentFile::is_worth_splicing(uint64_t from, uint64_t to) const {
 }
 
 Task<Result<void>> SegmentFile::lend(uint64_t from, uint64_t to, std::vector<Extent>& out,
-                                     bool final) {
+                                     bool final, bool reads_ahead) {
   while (from < std::min(to, tail_.begin())) {
     uint64_t until = std::min(to, tail_.begin());
     Extent extent;
@@ -197,7 +197,9 @@ Task<Result<void>> SegmentFile::lend(uint64_t from, uint64_t to, std::vector<Ext
       until = std::min(until, stable_end());
       auto file = co_await reader_.get();
       MR_CO_TRY(file);
-      read_ahead(**file, from, until);
+      if (reads_ahead) {
+        read_ahead(**file, from, until);
+      }
       extent.file = std::move(*file);
       extent.position = from;
     } else {

@@ -52,7 +52,9 @@ class SegmentFile {
 
   /// Adds a range to `out` without copying it, except for short pieces that are not in memory.
   /// A truncation changes bytes that are being spliced, so it copies those that are not `final`.
-  Task<Result<void>> lend(uint64_t from, uint64_t to, std::vector<Extent>& out, bool final = true);
+  /// With `reads_ahead`, what follows the range is brought into the page cache.
+  Task<Result<void>> lend(uint64_t from, uint64_t to, std::vector<Extent>& out, bool final = true,
+                          bool reads_ahead = true);
 
   /// Like lend(), but copies all that is not in memory. It takes its buffers before it suspends.
   Task<Result<void>> lend_copies(uint64_t from, uint64_t to, std::vector<Extent>& out, bool final);

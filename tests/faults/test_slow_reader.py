@@ -2,10 +2,10 @@
 
 import contextlib
 import socket
-import struct
 
 import pytest
 import rdkafka
+from bare_kafka import Api, one_partition, pack, request
 from disks import MIB, MKFS, Image
 from history import History
 from node import wait_until
@@ -18,10 +18,14 @@ FLAGS = ("--set", "tail.cache.bytes=0", "--set", "log.segment.bytes=9MB")
 
 def send_fetch(node, topic, offset):
     """Asks for one batch, with Fetch version 4, on a connection of its own."""
-    request = struct.pack(">hhihiiiibih", 1, 4, 0, -1, -1, 0, 0, MIB, 0, 1, len(topic))
-    request += topic.encode() + struct.pack(">iiqi", 1, 0, offset, 1)
     connection = socket.create_connection(("127.0.0.1", node.port), timeout=60)
-    connection.sendall(struct.pack(">i", len(request)) + request)
+    connection.sendall(
+        request(
+            Api.FETCH,
+            4,
+            pack("iiiib", -1, 0, 0, MIB, 0) + one_partition(topic, 0) + pack("qi", offset, 1),
+        )
+    )
     return connection
 
 

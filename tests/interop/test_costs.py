@@ -1,14 +1,16 @@
-"""Allocations and system calls for each request, in a steady state. Each is the difference between
-a short run and a long one, so that starting and stopping cancel out.
-"""
+"""What a request costs in allocations, system calls and reads from the drive."""
 
 import json
 import os
 import re
+import socket
+import time
+from pathlib import Path
 
 import pytest
+import rdkafka
 import rude_clients as rude
-from bare_kafka import Api, array, string
+from bare_kafka import Api, BareConnection, array, pack, request, string
 from node import wait_until
 from nodes import lone_node
 
@@ -47,9 +49,34 @@ def serve(program, directory, frame, count):
     ids=["produce", "fetch"],
 )
 def test_a_request_costs_no_more_than_it_did(program, directory, frame, calls_max):
+    """By the difference between a short run and a long one, so that start and stop cancel out."""
     few, many = (serve(program, directory / str(count), frame, count) for count in (FEW, MANY))
     allocations, calls = (
         (more - less) / (MANY - FEW) for less, more in zip(few, many, strict=True)
     )
     assert allocations < 0.2, "only tails and indexes may allocate, as they grow"
     assert 1 <= calls < calls_max, "one each to receive, to write and to send"
+
+
+def test_a_consumer_of_many_partitions_is_read_ahead_of_by_only_a_little(node):
+    def mib_read():
+        counts = Path(f"/proc/{node.process.pid}/io").read_text()
+        return int(re.search(r"^read_bytes: (\d+)", counts, re.M)[1]) >> 20
+
+    node.start("--set=tail.cache.bytes=0", "--set=journal.bypass.bytes=0")
+    rdkafka.Admin(node).create("t", 48)
+    producer = rdkafka.producer(node)
+    for partition in [*range(48)] * 2:
+        producer.produce("t", bytes(900_000), partition=partition)
+    assert producer.flush(60) == 0
+
+    before = mib_read()
+    partitions = array(*(pack("iqi", number, 0, 1 << 20) for number in range(48)))
+    body = pack("iiiib", -1, 0, 0, 50 << 20, 0) + array(string("t") + partitions)
+    with BareConnection(node.address, 60) as consumer:
+        consumer.socket.sendall(request(Api.FETCH, 4, body))
+        consumer.socket.recv(1, socket.MSG_PEEK)
+        wait_until(lambda: mib_read() - before >= 6, node.log)
+        time.sleep(0.5)
+        assert mib_read() - before < 30, "the socket's buffers, and 4 MiB beyond them"
+        assert len(consumer.receive()) > 48 * 900_000

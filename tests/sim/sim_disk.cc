@@ -68,6 +68,11 @@ Task<Result<void>> SimDisk::read_lent(const File& file, uint64_t position, Mutab
   co_return Result<void>{};
 }
 
+Task<> SimDisk::read_ahead_lent(const File& file, uint64_t /*position*/, size_t /*length*/) {
+  const auto held = static_cast<const SimFile&>(file).hold();
+  co_await owner_.latency();
+}
+
 Task<Result<void>> SimDisk::make_directory(std::string path) {
   MR_CO_TRY(co_await perform(kMakeDirectory, path));
   const auto place = files_.locate(path);

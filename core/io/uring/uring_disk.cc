@@ -89,6 +89,17 @@ Task<Result<void>> UringDisk::read_lent(const File& file, uint64_t position, Mut
   co_return Result<void>{};
 }
 
+Task<> UringDisk::read_ahead_lent(const File& file, uint64_t position, size_t length) {
+  const int descriptor = dynamic_cast<const UringFile&>(file).descriptor();
+  for (size_t done = 0; done < length; done += UringFile::kAdviceBytesMax) {
+    const auto step =
+        static_cast<off_t>(std::min<size_t>(UringFile::kAdviceBytesMax, length - done));
+    Operation advise(services_.ring);
+    io_uring_prep_fadvise(advise.sqe(), descriptor, position + done, step, POSIX_FADV_WILLNEED);
+    co_await advise;  // If it fails, the read itself will tell.
+  }
+}
+
 Task<Result<void>> UringDisk::make_directory(std::string path) {
   Operation make(services_.ring);
   io_uring_prep_mkdirat(make.sqe(), AT_FDCWD, path.c_str(), 0755);

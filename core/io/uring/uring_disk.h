@@ -11,6 +11,7 @@ class UringDisk final : public Disk {
 
   Task<Result<std::unique_ptr<File>>> open(std::string path, OpenOptions options) override;
   Task<Result<void>> read_lent(const File& file, uint64_t position, MutableBytes into) override;
+  Task<> read_ahead_lent(const File& file, uint64_t position, size_t length) override;
   Task<Result<void>> make_directory(std::string path) override;
   Task<Result<void>> sync_directory(std::string path) override;
   Task<Result<std::vector<DirectoryEntry>>> list(std::string path) override;

@@ -203,12 +203,9 @@ Task<bool> UringFile::is_abandoned() {
 }
 
 void UringFile::read_ahead(uint64_t position, uint32_t length) {
-  // The kernel reads no more for one piece of advice than the device's read-ahead limit or its
-  // largest request, and few devices have both below this.
-  constexpr uint32_t kStepBytes = 512 * kKiB;
-  for (uint32_t done = 0; done < length; done += kStepBytes) {
+  for (uint32_t done = 0; done < length; done += kAdviceBytesMax) {
     ring_.launch(io_uring_prep_fadvise, descriptor_, position + done,
-                 std::min(kStepBytes, length - done), POSIX_FADV_WILLNEED);
+                 std::min(kAdviceBytesMax, length - done), POSIX_FADV_WILLNEED);
   }
 }
 

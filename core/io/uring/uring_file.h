@@ -23,6 +23,10 @@ struct FileServices {
 
 class UringFile final : public File {
  public:
+  /// The kernel reads no more for one piece of advice than the device's read-ahead limit or its
+  /// largest request, and few devices have both below this.
+  static constexpr uint32_t kAdviceBytesMax = 512 * kKiB;
+
   UringFile(const FileServices& services, int descriptor, std::string path, bool direct);
   UringFile(const UringFile&) = delete;
   UringFile& operator=(const UringFile&) = delete;

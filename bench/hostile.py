@@ -8,7 +8,6 @@ inflates to 10 GiB, which comes again every second.
 import argparse
 import contextlib
 import os
-import re
 import resource
 import ssl
 import statistics
@@ -100,10 +99,6 @@ class Siege:
                     generator.communicate(timeout=1)
             return int(served.result_of(generator)["produce"]["latency_us"]["p99"])
 
-    def peak_mib(self) -> int:
-        status = Path(f"/proc/{self.broker.pid}/status").read_text()
-        return int(re.findall(r"VmHWM:\s+(\d+) kB", status)[0]) // 1024
-
 
 def measure(broker: Broker, arguments: argparse.Namespace) -> None:
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
@@ -120,7 +115,7 @@ def measure(broker: Broker, arguments: argparse.Namespace) -> None:
         print(f"p99: {quiet[-1]:,} µs when quiet, {busy[-1]:,} µs beside them", flush=True)
     calm, besieged = statistics.median(quiet), statistics.median(busy)
     print(f"Median p99: {calm:,.0f} µs and {besieged:,.0f} µs, {besieged / calm:.2f} times as long")
-    print(f"Peak resident memory: {siege.peak_mib()} MiB, with a budget of {MEMORY_MIB}")
+    print(f"Peak resident memory: {broker.peak_mib()} MiB, with a budget of {MEMORY_MIB}")
     print(f"Connections closed for stalling: {broker.counter('client_evictions')}")
 
 

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -27,8 +28,19 @@ class Broker(Node):
     def launch(self, *settings: str) -> None:
         super().launch(*settings, *self.arguments.set)
 
-    def load(self, *flags: str) -> contextlib.AbstractContextManager[subprocess.Popen[str]]:
-        return load(self.arguments, self.address(), ["--data-dir", str(self.directory), *flags])
+    def load(
+        self, *flags: str, reads_back: bool = False
+    ) -> contextlib.AbstractContextManager[subprocess.Popen[str]]:
+        return load(
+            self.arguments,
+            self.address(),
+            ["--data-dir", str(self.directory), *flags],
+            reads_back=reads_back,
+        )
+
+    def peak_mib(self) -> int:
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(re.findall(r"VmHWM:\s+(\d+) kB", status)[0]) // 1024
 
     def wait_for(self, counter: str, value: float, generator: subprocess.Popen[str]) -> None:
         while self.counter(counter) < value:
@@ -39,11 +51,12 @@ class Broker(Node):
 
 @contextlib.contextmanager
 def load(
-    arguments: argparse.Namespace, brokers: str, flags: list[str]
+    arguments: argparse.Namespace, brokers: str, flags: list[str], *, reads_back: bool = False
 ) -> Iterator[subprocess.Popen[str]]:
     """Runs `millrace bench`, at most until the block ends."""
     command = [arguments.millrace, "bench", "--brokers", brokers, "--json", "-"]
-    command += ["--generator-cpus", arguments.generator_cpus, "--no-read-back", *flags]
+    command += ["--generator-cpus", arguments.generator_cpus, *flags]
+    command += [] if reads_back else ["--no-read-back"]
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True) as generator:
         try:

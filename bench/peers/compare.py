@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures Millrace, Apache Kafka and the disk in one sitting, and prints a Markdown table."""
+"""Measures Millrace, Apache Kafka and the disk in one sitting, for a Markdown table and a chart."""
 
 import argparse
 import contextlib
@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import certificate
+import chart
 import comparison
 import disk
 import kafka
@@ -20,7 +21,7 @@ from kafka import PeerError
 
 # By the number of nodes. The first of each is part of every warm-up.
 SCENARIOS_OF = {
-    1: ("small", "bulk", "keyed", "wide", "latency"),
+    1: ("small", "bulk", "keyed", "wide", "latency", "backlog"),
     3: ("replicated", "replicated-latency"),
 }
 SCENARIOS = tuple(dict.fromkeys(figure.scenario for figure in comparison.FIGURES))
@@ -62,11 +63,11 @@ class Rig:
         self.tls_settings = certificate.tls_settings(pem) if pem else {}
         self.tls_flags = certificate.tls_flags(pem) if pem else []
 
-    def bench(self, scenario: str, seconds: float, *flags: str) -> Run:
+    def bench(self, scenario: str, seconds: float, directory: Path, *flags: str) -> Run:
         disk.settle()
         command = [str(self.arguments.millrace), "bench", "--scenario", scenario, "--json", "-"]
         command += ["--duration", f"{seconds:f}s", "--warmup", f"{self.arguments.warmup:f}s"]
-        command += ["--cpus", self.arguments.broker_cpus, "--data-dir", str(self.scratch)]
+        command += ["--cpus", self.arguments.broker_cpus, "--data-dir", str(directory)]
         command += ["--generator-cpus", self.arguments.generator_cpus, "--final-sync"]
         command += ["--no-probe", "--no-read-back", *self.tls_flags]
         run: Run = json.loads(kafka.run([*command, *flags]))
@@ -75,12 +76,17 @@ class Rig:
 
     def millrace(self, scenario: str) -> Run:
         flags = [f"--set={name}={value}" for name, value in self.tls_settings.items()]
-        return self.bench(scenario, self.arguments.duration, *flags)
+        return self.bench(scenario, self.arguments.duration, self.scratch, *flags)
 
-    def apache_kafka(self, nodes: list[kafka.Node], scenario: str, seconds: float) -> Run:
+    def apache_kafka(
+        self, nodes: list[kafka.Node], scenario: str, seconds: float, *, fsync: bool = False
+    ) -> Run:
         flags = [f"--brokers={node.address}" for node in nodes]
         flags += [f"--server-pid={node.process.pid}" for node in nodes]
-        run = self.bench(scenario, seconds, *flags, "--durability", "write", "--timeout", "2m")
+        flags += (
+            ["--durability=fsync", "--set=flush.messages=1"] if fsync else ["--durability=write"]
+        )
+        run = self.bench(scenario, seconds, self.scratch / "kafka", *flags, "--timeout=2m")
         deadline = time.monotonic() + DELETION_TIMEOUT_S
         while any(any(node.log_dir.glob(f"{run['topic']}-*")) for node in nodes):
             if time.monotonic() > deadline:
@@ -93,8 +99,14 @@ class Rig:
 
 
 def warm(rig: Rig, nodes: list[kafka.Node], scenarios: list[str], seconds: float) -> None:
-    """Gives the JIT the code paths of the timed runs. `bulk` is brief, to spare the disk."""
-    loads = [SCENARIOS_OF[len(nodes)][0], *scenarios]
+    """Gives the JIT the code paths of the timed runs. `bulk` is brief, to spare the disk.
+
+    A backlog lasts as long as it takes, so `latency` stands in for it.
+    """
+    loads = [
+        SCENARIOS_OF[len(nodes)][0],
+        *("latency" if each == "backlog" else each for each in scenarios),
+    ]
     weights = {scenario: 1 if scenario == "bulk" else 4 for scenario in loads}
     for scenario, weight in weights.items():
         share = seconds * weight / sum(weights.values())
@@ -130,6 +142,11 @@ def compare_on(rig: Rig, node_count: int, scenarios: list[str], sitting: Sitting
         for scenario in scenarios:
             for _ in range(arguments.runs):
                 measure(rig, nodes, scenario, sitting)
+        # Last, so that what the JIT learns from these cannot slow the others.
+        for scenario in scenarios * arguments.synced_runs:
+            run = rig.apache_kafka(nodes, scenario, arguments.duration, fsync=True)
+            sitting.kafka_synced.setdefault(scenario, []).append(run)
+            progress(f"{scenario}: Kafka with fsync {run['produce']['mb_per_s']:,.1f} MB/s")
 
 
 def compare(arguments: argparse.Namespace, sitting: Sitting) -> None:
@@ -152,6 +169,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--scenario", choices=SCENARIOS, action="append", help="repeatable; all if not given")
     add("--tls", action="store_true", help="between the generator and each broker, and among nodes")
     add("--runs", type=int, default=3, help="of each scenario")
+    add("--synced-runs", type=int, default=1, help="of each scenario on Kafka with its fsync on")
     add("--duration", type=float, default=6, help="seconds of each run")
     add("--warmup", type=float, default=1, help="unmeasured seconds before each run")
     add("--kafka-warmup", type=float, default=100, help="seconds of first load, for each node")
@@ -159,12 +177,13 @@ def parse_arguments() -> argparse.Namespace:
     add("--broker-cpus", default="0", help="for both brokers and for fio")
     add("--generator-cpus", default="1", help="for the load generator")
     add("--json", type=Path, default="comparison.json", help="where the raw results go")
+    add("--chart", type=Path, default="comparison.svg", help="where the chart goes")
     arguments = parser.parse_args()
     if arguments.runs < 1 or arguments.duration <= 0 or arguments.warmup < 0:
         parser.error("--runs and --duration must be above 0, and --warmup at least 0")
     if not arguments.millrace.is_file():
         parser.error(f"there is no {arguments.millrace}: build it, or give --millrace")
-    for directory in (arguments.data_dir, arguments.json.parent):
+    for directory in (arguments.data_dir, arguments.json.parent, arguments.chart.parent):
         if not directory.is_dir():
             parser.error(f"{directory} is not a directory: make it first")
     arguments.millrace = arguments.millrace.resolve()
@@ -181,6 +200,7 @@ def main() -> None:
         if sitting.kafka:
             arguments.json.write_text(json.dumps(vars(sitting), indent=2, default=str) + "\n")
             print(comparison.markdown(sitting))
+            arguments.chart.write_text(chart.svg(sitting))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Turns the results of one sitting into a Markdown table, with each ratio against its target."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from statistics import median
@@ -21,6 +22,10 @@ class Sitting:
     kafka: dict[str, list[Run]] = field(default_factory=dict)
     # Millrace's `latency`, run just before each `replicated-latency`.
     unreplicated: list[Run] = field(default_factory=list)
+    kafka_synced: dict[str, list[Run]] = field(default_factory=dict)
+
+    def figures(self) -> list["Figure"]:
+        return [figure for figure in FIGURES if figure.scenario in self.kafka]
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,8 @@ FIGURES = (
     Figure("latency", "ack p50, µs", "produce.latency_us.p50", (2.5, 1)),
     Figure("latency", "ack p99, µs", "produce.latency_us.p99", (1 / 2, 1 / 20)),
     Figure("latency", "end-to-end p99, µs", "consume.latency_us.p99", (1 / 2, 1 / 20)),
+    Figure("backlog", "MB/s read", "consume.mb_per_s", (0.8, 1.2), share_of_disk_max=math.inf),
+    Figure("backlog", "a producer's p99, µs", "produce.latency_us.p99", (1 / 5, 1 / 50)),
     Figure("replicated", "MB/s", "produce.mb_per_s", (5, 20), "K", REPLICATED_SHARE_OF_DISK),
     Figure("replicated", SYNCED, "final_sync.mb_per_s"),
     Figure("replicated", "CPU s/GB", "server_cpu_s_per_gb"),
@@ -76,6 +83,8 @@ def number(value: float) -> str:
 
 
 def with_spread(values: list[float]) -> str:
+    if len(values) < 2:
+        return "".join(map(number, values))
     return f"{number(median(values))} ({number(min(values))} to {number(max(values))})"
 
 
@@ -86,8 +95,8 @@ def base_values(figure: Figure, sitting: Sitting) -> list[float]:
     return figure.values(runs)
 
 
-def verdict(figure: Figure, multiple: float, sitting: Sitting) -> str:
-    ours = median(figure.values(sitting.millrace[figure.scenario]))
+def target_of(figure: Figure, multiple: float, sitting: Sitting) -> tuple[float, str]:
+    """In the figure's own unit, and in words."""
     target = multiple * median(base_values(figure, sitting))
     text = f"{multiple:g} {figure.base}"
     if figure.is_rate and figure.base == "K":
@@ -95,24 +104,37 @@ def verdict(figure: Figure, multiple: float, sitting: Sitting) -> str:
         if figure.path.endswith("records_per_s"):
             cap *= 1e6 / sitting.millrace[figure.scenario][0]["workload"]["record_bytes"]
         if cap < target:
-            target, text = cap, f"{text}, capped at {figure.share_of_disk_max} D"
+            return cap, f"{text}, capped at {figure.share_of_disk_max} D"
+    return target, text
+
+
+def verdict(figure: Figure, multiple: float, sitting: Sitting) -> str:
+    ours = median(figure.values(sitting.millrace[figure.scenario]))
+    target, text = target_of(figure, multiple, sitting)
     met = ours >= target if figure.is_rate else ours <= target
     return f"{text}: {'met' if met else 'missed'}"
 
 
 def row(figure: Figure, sitting: Sitting) -> list[str]:
-    ours = figure.values(sitting.millrace[figure.scenario])
-    theirs = figure.values(sitting.kafka[figure.scenario])
+    ours, theirs, synced = (
+        figure.values(runs.get(figure.scenario, []))
+        for runs in (sitting.millrace, sitting.kafka, sitting.kafka_synced)
+    )
     ratio = f"{number(median(ours) / median(theirs))} K"
     if figure.base != "K":
         ratio += f", {number(median(ours) / median(base_values(figure, sitting)))} {figure.base}"
     verdicts = [verdict(figure, multiple, sitting) for multiple in figure.targets or ()]
-    cells = [f"`{figure.scenario}`", figure.label, with_spread(ours), with_spread(theirs), ratio]
+    cells = [f"`{figure.scenario}`", figure.label, *map(with_spread, (ours, theirs, synced)), ratio]
     return cells + (verdicts or ["", ""])
 
 
 def warnings(sitting: Sitting) -> Iterator[str]:
-    for broker, results in (("Millrace", sitting.millrace), ("Kafka", sitting.kafka)):
+    brokers = {
+        "Millrace": sitting.millrace,
+        "Kafka": sitting.kafka,
+        "Kafka with fsync": sitting.kafka_synced,
+    }
+    for broker, results in brokers.items():
         for scenario, runs in results.items():
             for count, run in enumerate(runs, start=1):
                 for warning in run["warnings"]:
@@ -126,9 +148,16 @@ def note_on_unreplicated(sitting: Sitting) -> Iterator[str]:
 
 def markdown(sitting: Sitting) -> str:
     host = next(iter(sitting.millrace.values()))[0]["host"]
-    header = ["Scenario", "Figure", "Millrace, fsync", "Kafka, no fsync (K)", "Ratio"]
+    header = [
+        "Scenario",
+        "Figure",
+        "Millrace, fsync",
+        "Kafka, no fsync (K)",
+        "Kafka, fsync",
+        "Ratio",
+    ]
     rows = [[*header, "First target", "Goal"], ["---"] * (len(header) + 2)]
-    rows += [row(figure, sitting) for figure in FIGURES if figure.scenario in sitting.kafka]
+    rows += [row(figure, sitting) for figure in sitting.figures()]
     lines = [
         f"{host['cpu_model']}, {host['cpu_count']} CPUs, Linux {host['kernel']}.",
         *(["Every connection speaks TLS."] if sitting.method.get("tls") else []),

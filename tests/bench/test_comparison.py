@@ -1,5 +1,8 @@
-"""The verdicts of bench/peers/compare.py on replicated runs, from figures made up here."""
+"""The verdicts and the chart of bench/peers/compare.py, from figures made up here."""
 
+from xml.etree import ElementTree
+
+import chart
 import pytest
 from comparison import Sitting, markdown
 
@@ -28,3 +31,16 @@ def test_the_latency_is_held_against_our_own_on_one_node():
     ours, theirs = ({"replicated-latency": [run(p50=p50)]} for p50 in (1000, 10_000))
     sitting = Sitting({}, [1000], ours, theirs, unreplicated=[run(p50=200)])
     assert "| 0.1 K, 5 L | 8 L: met | 3 L: missed |" in markdown(sitting)
+
+
+def test_reading_a_backlog_is_not_capped_by_the_rate_of_writing():
+    ours, theirs, synced = ({"backlog": [run(rate)]} for rate in (1000, 1100, 900))
+    sitting = Sitting({}, [100], ours, theirs, kafka_synced=synced)
+    assert "| 1,000 | 1,100 | 900 | 0.909 K | 0.8 K: met | 1.2 K: missed |" in markdown(sitting)
+
+
+def test_the_chart_shows_a_lower_rate_as_a_loss_and_a_lower_latency_as_a_gain():
+    sitting = Sitting({}, [100], {"backlog": [run(800, p50=10)]}, {"backlog": [run(1000, p50=200)]})
+    paths = ElementTree.fromstring(chart.svg(sitting)).iterfind("{*}path[@stroke-width='14']")
+    bars = [(path.get("stroke"), float(path.get("d").split("H")[1])) for path in paths]
+    assert bars == [(chart.BEHIND, chart.place(0.8)), (chart.AHEAD, chart.place(20))]

@@ -101,17 +101,17 @@ class Rig:
 def warm(rig: Rig, nodes: list[kafka.Node], scenarios: list[str], seconds: float) -> None:
     """Gives the JIT the code paths of the timed runs. `bulk` is brief, to spare the disk.
 
-    A backlog lasts as long as it takes, so `latency` stands in for it.
+    A backlog takes its own time, on top of `seconds`.
     """
-    loads = [
-        SCENARIOS_OF[len(nodes)][0],
-        *("latency" if each == "backlog" else each for each in scenarios),
-    ]
+    loads = [SCENARIOS_OF[len(nodes)][0], *(each for each in scenarios if each != "backlog")]
     weights = {scenario: 1 if scenario == "bulk" else 4 for scenario in loads}
     for scenario, weight in weights.items():
         share = seconds * weight / sum(weights.values())
         progress(f"warming Kafka with {scenario} for {share:.0f} s")
         rig.apache_kafka(nodes, scenario, share)
+    if "backlog" in scenarios:
+        progress("warming Kafka with backlog")
+        rig.apache_kafka(nodes, "backlog", rig.arguments.duration)
 
 
 def measure(rig: Rig, nodes: list[kafka.Node], scenario: str, sitting: Sitting) -> None:

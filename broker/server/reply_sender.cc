@@ -48,7 +48,7 @@ Task<Result<void>> ReplySender::flush() {
   parts_.clear();
   files_.clear();
   file_bytes_ = 0;
-  next_to_read_ = 1;
+  next_to_read_ = 0;
   co_return outcome;
 }
 

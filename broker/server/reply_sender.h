@@ -13,7 +13,8 @@ namespace millrace {
 /// Sends replies together, with the records that fill their gaps, and copies none of it.
 class ReplySender {
  public:
-  /// While it sends a range of a file, it has the drive read the next `read_ahead_bytes` of them.
+  /// While it sends a range of a file, it has the drive read those that start within
+  /// `read_ahead_bytes` of it, and up to so much of each.
   ReplySender(ShardContext& shard, Socket& socket, size_t read_ahead_bytes)
       : disk_(shard.disk),
         socket_(socket),
@@ -46,7 +47,7 @@ class ReplySender {
   std::vector<Bytes> parts_;
   std::vector<FileRange> files_;
   size_t file_bytes_ = 0;
-  size_t next_to_read_ = 1;  ///< In `files_`. Sending the first is as quick as reading it ahead.
+  size_t next_to_read_ = 0;  ///< In `files_`.
   Gate reading_ahead_;
 };
 

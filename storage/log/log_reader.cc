@@ -161,9 +161,8 @@ Task<Result<std::optional<ReadOutcome>>> LogReader::read_from(Segment& segment,
   const Offset next = offset_at(*stop, segment, range.limit);
   const bool final = next <= log_.high_watermark();
   SegmentFile& file = segment.file();
-  // For all of a consumer's partitions at once, read-ahead would fill the drive's queue ahead of
-  // the producers' writes. So whoever sends the reply does it, a little at a time, but for the
-  // first.
+  // In all of a consumer's partitions at once, read-ahead would fill the drive's queue before the
+  // producers' writes. Only the first looks past this reply; the reply's sender sees to the rest.
   const bool reads_ahead = !range.deferrable || out.empty();
   const auto lending = copies ? file.lend_copies(*start, stop->position, out, final)
                               : file.lend(*start, stop->position, out, final, reads_ahead);

@@ -63,7 +63,12 @@ def test_a_consumer_of_many_partitions_is_read_ahead_of_by_only_a_little(node):
         counts = Path(f"/proc/{node.process.pid}/io").read_text()
         return int(re.search(r"^read_bytes: (\d+)", counts, re.M)[1]) >> 20
 
-    node.start("--set=tail.cache.bytes=0", "--set=journal.bypass.bytes=0")
+    node.start(
+        "--shards=1",
+        "--set=read.ahead.bytes=12MiB",
+        "--set=tail.cache.bytes=0",
+        "--set=journal.bypass.bytes=0",
+    )
     rdkafka.Admin(node).create("t", 48)
     producer = rdkafka.producer(node)
     for partition in [*range(48)] * 2:
@@ -76,7 +81,7 @@ def test_a_consumer_of_many_partitions_is_read_ahead_of_by_only_a_little(node):
     with BareConnection(node.address, 60) as consumer:
         consumer.socket.sendall(request(Api.FETCH, 4, body))
         consumer.socket.recv(1, socket.MSG_PEEK)
-        wait_until(lambda: mib_read() - before >= 6, node.log)
+        wait_until(lambda: mib_read() - before >= 12, node.log)
         time.sleep(0.5)
-        assert mib_read() - before < 30, "the socket's buffers, and 4 MiB beyond them"
+        assert mib_read() - before < 30, "the socket's buffers, and 12 MiB beyond them"
         assert len(consumer.receive()) > 48 * 900_000

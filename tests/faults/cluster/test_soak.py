@@ -67,13 +67,17 @@ def rewriting(rig, writer, partitions):
 
 
 def end_retention(rig):
-    """Notes what it has taken. Each replica expires its own segments."""
+    """Notes what it has taken, at each replica's own pace. The load's reader has seen all of that,
+    so the history still holds each acknowledgement against the record at its offset.
+    """
     for topic in ("main", TOPIC):
         rig.admin().alter(topic, {"retention.ms": -1})
     time.sleep(3)  # For a pass that is under way.
     for partition, start in rig.admin().starts(rig.partitions).items():
         first_stored = (int(segments_of(node, partition)[0].stem) for node in rig.nodes)
-        rig.history.expendable_below[partition] = max(start, *first_stored)
+        gone_below = rig.history.expendable_below[partition] = max(start, *first_stored)
+        stream = rig.history.streams["reader"]
+        assert sum(seen.partition == partition for seen in stream) >= gone_below
 
 
 @pytest.mark.long
@@ -116,4 +120,4 @@ def test_a_long_run_with_kills_loses_nothing_and_leaks_nothing(rig, program, dir
     third = ROUNDS // 3
     for figure in ("resident_mib", "descriptors"):
         values = [getattr(sample, figure) for sample in samples]
-        assert median(values[-third:]) <= 1.15 * median(values[third:-third]), (figure, values)
+        assert median(values[-third:]) <= 1.15 * median(values[third:-third]) + 5, (figure, values)

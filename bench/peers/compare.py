@@ -81,6 +81,8 @@ class Rig:
     def apache_kafka(
         self, nodes: list[kafka.Node], scenario: str, seconds: float, *, fsync: bool = False
     ) -> Run:
+        for node in nodes:
+            node.check_alive()
         flags = [f"--brokers={node.address}" for node in nodes]
         flags += [f"--server-pid={node.process.pid}" for node in nodes]
         flags += (

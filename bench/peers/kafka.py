@@ -40,6 +40,17 @@ class Node:
     address: str
     log_dir: Path
 
+    def check_alive(self) -> None:
+        if self.process.poll() is not None:
+            output = self.log_dir.with_name(OUTPUT)
+            raise failure(f"Kafka has ended with status {self.process.returncode}", output)
+
+
+def failure(what: str, output: Path) -> PeerError:
+    """Quotes the log, which goes with the scratch directory."""
+    last_lines = output.read_text(errors="replace").splitlines()[-40:]
+    return PeerError("\n".join([f"{what}. Its log ends:", *last_lines]))
+
 
 def require(program: str, package: str) -> str:
     """Returns the path of `program`, which the Debian package `package` provides."""
@@ -113,8 +124,7 @@ def wait_until_started(process: subprocess.Popen[bytes], output: Path) -> None:
     deadline = time.monotonic() + START_TIMEOUT_S
     while b"Kafka Server started" not in output.read_bytes():
         if process.poll() is not None or time.monotonic() > deadline:
-            last_lines = output.read_text(errors="replace").splitlines()[-20:]
-            raise PeerError("\n".join(["Kafka did not start. Its log ends:", *last_lines]))
+            raise failure("Kafka did not start", output)
         time.sleep(0.2)
 
 

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "core/base/logger.h"
+#include "core/base/result.h"
 
 namespace millrace {
 
@@ -17,7 +18,16 @@ constexpr int kExitUsage = 2;
   return exit_code;
 }
 
-/// The same for something that does not end the command.
+/// Prints the error too, if there is one.
+[[nodiscard]] inline int exit_code_of(const Result<void>& outcome) {
+  if (outcome) {
+    return kExitSuccess;
+  }
+  const Error& error = outcome.error();
+  return fail(error.code == ErrorCode::kInvalidArgument ? kExitUsage : kExitFailure, error.message);
+}
+
+/// Like fail(), for something that does not end the command.
 inline void warn(std::string_view message) {
   std::fprintf(stderr, "warning: %s\n", printable(message).c_str());
 }

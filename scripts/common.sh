@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What scripts/cluster, scripts/run and scripts/test share. Each sets `root` first.
+# What the scripts here share. Each sets `root` first.
 
 # Installs whichever packages of scripts/packages.txt are missing for a purpose: build, cluster or test.
 install_packages() {

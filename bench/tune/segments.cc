@@ -6,6 +6,7 @@
 
 #include "bench/load/cpu_time.h"
 #include "bench/workload/key_space.h"
+#include "core/io/disk.h"
 
 namespace millrace::bench {
 namespace {
@@ -47,15 +48,15 @@ Trial rolling_trial(Trial trial, uint64_t segment_bytes, double bytes_per_s) {
                     [&](int32_t index) { return keys.share({index}); });
 
   const auto size = static_cast<double>(segment_bytes);
-  const double interval = size / bytes_per_s;
-  double roll_time = std::min(interval / 2, seconds(workload.duration) / 4);
+  const double interval_s = size / bytes_per_s;
+  double roll_time_s = std::min(interval_s / 2, seconds(workload.duration) / 4);
   trial.head_start_bytes.assign(workload.partitions, 0);
   for (const int32_t index : busiest_first) {
-    const double still_to_come = bytes_per_s * keys.share({index}) * roll_time;
-    if (roll_time < seconds(workload.duration)) {
+    const double still_to_come = bytes_per_s * keys.share({index}) * roll_time_s;
+    if (roll_time_s < seconds(workload.duration)) {
       trial.head_start_bytes[index] = static_cast<uint64_t>(std::max(size - still_to_come, 0.0));
     }
-    roll_time += interval;
+    roll_time_s += interval_s;
   }
   return trial;
 }
@@ -88,29 +89,30 @@ Outcome long_run_outcome(const RunReport& rolling, const RunReport& plain, const
 }
 
 double retained_bytes(const Space& space, double bytes_per_s) {
-  const auto by_size = static_cast<double>(space.settings.number(Setting::kRetentionBytes));
-  const double by_time = static_cast<double>(space.settings.number(Setting::kRetentionMs)) / 1e3;
-  return by_size >= 0
-             ? by_size * static_cast<double>(space.base.workload.partitions)
-             : bytes_per_s * (by_time >= 0 ? std::min(by_time, kHourSeconds) : kHourSeconds);
+  const auto retention_bytes = static_cast<double>(space.settings.number(Setting::kRetentionBytes));
+  const double retention_s =
+      static_cast<double>(space.settings.number(Setting::kRetentionMs)) / 1e3;
+  return retention_bytes >= 0
+             ? retention_bytes * static_cast<double>(space.base.workload.partitions)
+             : bytes_per_s *
+                   (retention_s >= 0 ? std::min(retention_s, kHourSeconds) : kHourSeconds);
 }
 
 // Each partition can hold almost a segment more than it must, and has space reserved ahead of its
 // end. What comes between two checks of retention lies on top.
 SegmentCost cost_of(const Space& space, uint64_t segment_bytes, double bytes_per_s) {
-  constexpr uint64_t kReservedBytesMax = 64 * kMiB;
   const auto size = static_cast<double>(segment_bytes);
   const size_t partitions = space.base.workload.partitions;
-  const double check_interval =
+  const double check_interval_s =
       static_cast<double>(space.settings.number(Setting::kRetentionCheckIntervalMs)) / 1e3;
   const double retained = retained_bytes(space, bytes_per_s);
   const auto sealed_each =
       static_cast<uint64_t>(std::ceil(retained / static_cast<double>(partitions) / size));
-  const uint64_t slack_each = segment_bytes + std::min(segment_bytes, kReservedBytesMax);
+  const uint64_t slack_each = segment_bytes + std::min(segment_bytes, kReserveStepBytesMax);
   return {.rolls_per_hour = bytes_per_s * kHourSeconds / size,
           .open_files = partitions * (kActiveDescriptors + sealed_each * kSealedDescriptors),
           .worst_disk_bytes = retained + static_cast<double>(partitions * slack_each) +
-                              (bytes_per_s * check_interval)};
+                              (bytes_per_s * check_interval_s)};
 }
 
 }  // namespace millrace::bench

@@ -5,6 +5,7 @@
 
 #include "bench/report/text.h"
 #include "core/record/record_fields.h"
+#include "engine/api/catalog.h"
 
 namespace millrace::bench {
 namespace {

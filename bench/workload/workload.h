@@ -42,7 +42,6 @@ struct SizeRange {
 /// What one run asks of a broker.
 struct Workload {
   static constexpr size_t kPartitionsMax = 100'000;
-  static constexpr size_t kReplicasMax = 16;
   static constexpr size_t kClientsMax = 10'000;
   static constexpr size_t kKeysMax = 10'000'000;
   static constexpr size_t kKeyBytes = 12;

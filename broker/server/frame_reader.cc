@@ -1,7 +1,6 @@
 #include "broker/server/frame_reader.h"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "broker/handlers/handler.h"
@@ -53,7 +52,7 @@ Task<Result<Frame>> FrameReader::next() {
     MR_CO_TRY(co_await fill(kPrefixAndKeyBytes));
   }
 
-  const auto api_key = load_big_endian<int16_t>(block_.data() + begin_ + kLengthPrefixBytes);
+  const auto api_key = load_big_endian<int16_t>(block_.data() + kLengthPrefixBytes);
   const Result<size_t> handler = find_handler(api_key, *length);
   MR_CO_TRY(handler);
 
@@ -121,7 +120,7 @@ Result<void> FrameReader::check_arrival(Instant now) {
 }
 
 Result<size_t> FrameReader::frame_length() const {
-  const auto stated = load_big_endian<int32_t>(block_.data() + begin_);
+  const auto stated = load_big_endian<int32_t>(block_.data());
   if (stated < kShortestRequestBytes) {
     return make_error(ErrorCode::kCorrupt,
                       "a request states a length of {} bytes; is this a Kafka client?", stated);
@@ -147,10 +146,10 @@ Result<size_t> FrameReader::frame_length() const {
 Task<Result<void>> FrameReader::fill(size_t count) {
   make_room(count);
   const size_t limit = count > kLargeFrameBytes
-                           ? std::min(block_.size(), begin_ + count + kLookaheadBytes)
-                           : block_.size();
+                           ? std::min(block_.capacity(), count + kLookaheadBytes)
+                           : block_.capacity();
   while (buffered() < count) {
-    const MutableBytes room = block_.bytes().subspan(end_, limit - end_);
+    const MutableBytes room = block_.room().first(limit - buffered());
     const Result<size_t> received = co_await socket_.receive(room);
     if (!received) {
       co_return Error{ErrorCode::kClosed, received.error().message};
@@ -158,43 +157,30 @@ Task<Result<void>> FrameReader::fill(size_t count) {
     if (*received == 0) {
       co_return Error{ErrorCode::kClosed, "the stream has ended"};
     }
-    end_ += *received;
+    block_.add(*received);
   }
   co_return Result<void>{};
 }
 
 void FrameReader::make_room(size_t count) {
   if (buffered() == 0) {
-    move_to_block(idle_block_bytes_);
-  } else if (begin_ + count > block_.size()) {
-    move_to_block(BufferPool::block_size_for(std::max(count, kStreamBlockBytes)));
+    block_.move_to(shard_.buffers, idle_block_bytes_);
+  } else if (count > block_.capacity()) {
+    block_.move_to(shard_.buffers, BufferPool::block_size_for(std::max(count, kStreamBlockBytes)));
   }
-}
-
-void FrameReader::move_to_block(size_t block_bytes) {
-  const bool reusable = block_.size() == block_bytes && block_.unique();
-  Buffer target = reusable ? block_ : shard_.buffers.allocate(block_bytes);
-  if (buffered() > 0) {
-    std::memmove(target.data(), block_.data() + begin_, buffered());
-  }
-  end_ = buffered();
-  begin_ = 0;
-  block_ = std::move(target);
 }
 
 Buffer FrameReader::cut(size_t length) {
-  Buffer frame = block_.slice(begin_ + kLengthPrefixBytes, length);
-  begin_ += kLengthPrefixBytes + length;
+  Buffer frame = block_.take(kLengthPrefixBytes + length).slice(kLengthPrefixBytes, length);
   idle_block_bytes_ =
       kLengthPrefixBytes + length > kBlockBytes ? idle_block_bytes_max_ : kBlockBytes;
 
   // Letting go of a large block leaves it to the frame, so that it is freed while still in cache.
   if (buffered() == 0 && block_.size() > idle_block_bytes_) {
     block_ = {};
-    begin_ = end_ = 0;
   } else if (block_.size() > kStreamBlockBytes) {
     MR_ASSERT(buffered() <= kLookaheadBytes);
-    move_to_block(idle_block_bytes_);
+    block_.move_to(shard_.buffers, idle_block_bytes_);
   }
   return frame;
 }

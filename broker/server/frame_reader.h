@@ -7,6 +7,7 @@
 
 #include "core/base/result.h"
 #include "core/buffer/buffer.h"
+#include "core/buffer/receive_block.h"
 #include "core/io/shard_context.h"
 #include "core/runtime/semaphore.h"
 #include "core/runtime/task.h"
@@ -101,13 +102,12 @@ class FrameReader {
   };
 
   Task<Result<Semaphore::Permit>> receive_large(size_t length);
-  [[nodiscard]] size_t buffered() const { return end_ - begin_; }
+  [[nodiscard]] size_t buffered() const { return block_.buffered(); }
   [[nodiscard]] Result<size_t> frame_length() const;
 
   /// Receives until `count` bytes are buffered.
   Task<Result<void>> fill(size_t count);
   void make_room(size_t count);
-  void move_to_block(size_t block_bytes);
   Buffer cut(size_t length);
 
   ShardContext& shard_;
@@ -116,9 +116,7 @@ class FrameReader {
   size_t bytes_max_;
   size_t idle_block_bytes_max_;
 
-  Buffer block_;
-  size_t begin_ = 0;  ///< [begin_, end_) of `block_` has been received and is in no frame yet.
-  size_t end_ = 0;
+  ReceiveBlock block_;
   size_t idle_block_bytes_ = kBlockBytes;
   Semaphore::Patience patience_;
   std::optional<Arrival> arrival_;

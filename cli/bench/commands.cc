@@ -8,14 +8,6 @@
 namespace millrace::bench {
 namespace {
 
-int exit_code_of(const Result<void>& outcome) {
-  if (outcome) {
-    return kExitSuccess;
-  }
-  const Error& error = outcome.error();
-  return fail(error.code == ErrorCode::kInvalidArgument ? kExitUsage : kExitFailure, error.message);
-}
-
 void add_flags(CLI::App& command, FlagInfo::Use use) {
   for (const FlagInfo& flag : flag_table()) {
     if ((flag.uses & use) != 0) {

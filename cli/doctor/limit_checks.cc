@@ -120,8 +120,6 @@ Verdict check_backlog(const Patient& patient) {
 }
 
 Verdict check_pipes(const Patient& patient) {
-  constexpr uint64_t kPipeBytes = kMiB;
-  constexpr uint64_t kShardPipes = 4;  // As many as a shard keeps when they are idle.
   const Check check{"pipes"};
   const auto size = patient.files.number("/proc/sys/fs/pipe-max-size");
   if (!size || *size < kPipeBytes) {
@@ -130,7 +128,7 @@ Verdict check_pipes(const Patient& patient) {
                       fmt::format("`sysctl fs.pipe-max-size={}`", kPipeBytes));
   }
   const auto page_bytes = static_cast<uint64_t>(::sysconf(_SC_PAGESIZE));
-  const uint64_t wanted = kPipeBytes * kShardPipes * patient.shard_count();
+  const uint64_t wanted = kPipeBytes * kIdlePipesMax * patient.shard_count();
   for (const std::string name : {"pipe-user-pages-hard", "pipe-user-pages-soft"}) {
     const uint64_t pages = patient.files.number("/proc/sys/fs/" + name).value_or(0);
     if (pages != 0 && pages < wanted / page_bytes) {
@@ -140,7 +138,7 @@ Verdict check_pipes(const Patient& patient) {
     }
   }
   return check.ok(fmt::format("each shard can keep {} of {}, to splice fetches through",
-                              kShardPipes, bytes_text(kPipeBytes)));
+                              kIdlePipesMax, bytes_text(kPipeBytes)));
 }
 
 /// In CPUs. Version 2 has the quota and its period in one file.

@@ -3,8 +3,8 @@
 #include <concepts>
 #include <string>
 #include <string_view>
-
 #include <type_traits>
+
 #include "core/base/bytes.h"
 #include "core/base/crc32c.h"
 #include "core/base/result.h"
@@ -103,5 +103,13 @@ class BinaryReader {
   Bytes rest_;
   bool ok_ = true;
 };
+
+/// Reads a struct whose `fields()` hands its members to a function.
+template <class Part>
+Part get_part(BinaryReader& message) {
+  Part part;
+  part.fields([&](auto&... fields) { message.get_each(fields...); });
+  return part;
+}
 
 }  // namespace millrace

@@ -5,7 +5,14 @@
 #include <algorithm>
 #include <cstddef>
 
+#include "core/base/bytes.h"
+
 namespace millrace {
+
+/// What a shard keeps to splice through. An ordinary user gets 64 MiB of pipes in all. Beyond that
+/// new ones are small, but work.
+constexpr size_t kPipeBytes = kMiB;
+constexpr size_t kIdlePipesMax = 4;
 
 /// How a node shares out the process's limit on open files.
 struct DescriptorPlan {

@@ -13,6 +13,9 @@
 
 namespace millrace {
 
+/// The most that is reserved ahead of a file that grows.
+constexpr uint64_t kReserveStepBytesMax = 64 * kMiB;
+
 enum class Sync {
   kNo,   ///< The bytes survive the death of the process.
   kYes,  ///< The bytes of this write, and no others, also survive a power cut.

@@ -16,6 +16,17 @@ std::string join_path(std::string_view directory, std::string_view name) {
   return fmt::format("{}{}{}", directory, directory.ends_with('/') ? "" : "/", name);
 }
 
+std::string_view last_name_of(std::string_view path) {
+  return path.substr(path.rfind('/') + 1);
+}
+
+Task<Result<uint64_t>> file_size(Disk& disk, std::string path) {
+  const OpenOptions options{.mode = OpenMode::kRead};
+  const auto file = co_await disk.open(std::move(path), options);
+  MR_CO_TRY(file);
+  co_return co_await (*file)->size();
+}
+
 Task<Result<std::string>> read_file(Disk& disk, std::string path, size_t bytes_max) {
   const OpenOptions options{.mode = OpenMode::kRead};
   const auto file = co_await disk.open(path, options);

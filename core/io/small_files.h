@@ -11,6 +11,9 @@ constexpr size_t kSmallFileBytesMax = 256 * kMiB;
 
 std::string join_path(std::string_view directory, std::string_view name);
 std::string parent_of(std::string_view path);
+std::string_view last_name_of(std::string_view path);
+
+Task<Result<uint64_t>> file_size(Disk& disk, std::string path);
 
 /// The whole of a file. kNotFound if it is missing.
 Task<Result<std::string>> read_file(Disk& disk, std::string path,

@@ -1,13 +1,10 @@
 #include "core/settings/table.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <array>
 
 #include "core/base/bytes.h"
 #include "core/settings/listeners.h"
-#include "core/settings/units.h"
 
 namespace millrace {
 namespace {
@@ -769,68 +766,6 @@ static_assert(std::ranges::all_of(kTable, [](const SettingInfo& info) {
 size_t SettingInfo::rank_of(std::string_view spelling) const {
   const auto found = std::ranges::find(aliases, spelling, &SettingAlias::name);
   return found == aliases.end() ? 0 : found - aliases.begin() + 1;
-}
-
-std::string SettingInfo::range_text() const {
-  switch (type) {
-    case kRatio:
-      return "0 to 1";
-    case kFlag:
-    case kChoice:
-      return fmt::format("{} or {}", fmt::join(choices.first(choices.size() - 1), ", "),
-                         choices.back().empty() ? "empty" : choices.back());
-    case kCleanupPolicy:
-      return "delete, compact, both with a comma, or empty";
-    case kDirectories:
-      return fmt::format("1 to {} directories, with commas", kLogDirsMax);
-    case kListeners:
-    case kAdvertisedListeners:
-      return fmt::format("1 to {} of NAME://HOST:PORT, with commas", kListenersMax);
-    case kProtocolMap:
-      return "NAME:PROTOCOL[,...]";
-    case kAddressCounts:
-      return "ADDRESS:COUNT[,...]";
-    case kPath:
-      return "a path";
-    case kStoreType:
-      return "PEM";
-    case kTlsVersions:
-      return "TLSv1.2, TLSv1.3 or both";
-    case kMechanisms:
-      return "some of PLAIN, SCRAM-SHA-256 and SCRAM-SHA-512";
-    case kPrincipals:
-      return "User:NAME[;...]";
-    case kCredentials:
-      return "USER:PASSWORD";
-    case kJaas:
-      return "PlainLoginModule required user_NAME=\"PASSWORD\" ...;";
-    case kAddress:
-      return "HOST:PORT";
-    case kEnsemble:
-      return "HOST:PORT[,...][/CHROOT]";
-    case kIpv4:
-      return "an IPv4 address";
-    case kInterfaces:
-      return "ADDRESS/PREFIX[,...]";
-    case kArguments:
-      return fmt::format("words, up to {} characters", kArgumentsBytesMax);
-    case kSecret:
-      return fmt::format("{} to {} characters", kSecretBytesMin, kLabelBytesMax);
-    case kPassword:
-    case kLabel:
-      return fmt::format("up to {} characters", kLabelBytesMax);
-    case kCpuList:
-      return "a list like 0-3,8";
-    default:
-      break;
-  }
-  if (max == INT64_MAX) {
-    return fmt::format("{} or more", min);
-  }
-  if (type == kSize) {
-    return fmt::format("{} to {}", exact_size_text(min), exact_size_text(max));
-  }
-  return min == max ? fmt::format("only {}", min) : fmt::format("{} to {}", min, max);
 }
 
 std::span<const SettingInfo> settings_table() {

@@ -5,6 +5,7 @@
 
 #include "core/settings/text.h"
 #include "engine/directory/data_directory.h"
+#include "storage/recovery/partition_directory.h"
 
 namespace millrace {
 namespace {

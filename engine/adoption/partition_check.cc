@@ -6,7 +6,6 @@
 #include "core/record/batch_header.h"
 #include "core/record/record_fields.h"
 #include "engine/adoption/offset_checkpoint.h"
-#include "engine/file_size.h"
 #include "storage/recovery/kept_bytes.h"
 #include "storage/recovery/partition_directory.h"
 #include "storage/segment/batch_scanner.h"

@@ -316,7 +316,7 @@ Task<Result<NodeList>> ClusterAdmin::members() {
   MR_CO_TRY(entries);
   NodeList nodes;
   for (const MetadataEntry& entry : *entries) {
-    nodes.push_back({number_in(entry.key.substr(parent.size() + 1))});
+    nodes.push_back({number_in(name_under(parent, entry.key))});
   }
   co_return nodes;
 }

@@ -7,6 +7,7 @@
 #include "core/runtime/fan_out.h"
 #include "engine/directory/data_directory.h"
 #include "engine/some_of.h"
+#include "storage/recovery/partition_directory.h"
 
 namespace millrace {
 

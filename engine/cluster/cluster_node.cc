@@ -115,7 +115,19 @@ Task<Result<void>> ClusterNode::start(std::span<const PlacedTopic> stored) {
   };
   MR_CO_TRY(co_await persist(record, deadline));
   started_ = true;
+  warn_of_unknown_topics();
 
+  links_.transport->start([this](ShardId shard, std::unique_ptr<Channel> channel) {
+    context_.shards[shard.value]->replicator().adopt(std::move(channel));
+  });
+  co_await publisher_.flush();
+  tasks_.spawn(publisher_.run());
+  tasks_.spawn(quartermaster_.run());
+  tasks_.spawn(controller_.run());
+  co_return Result<void>{};
+}
+
+void ClusterNode::warn_of_unknown_topics() {
   std::vector<std::string> unknown;
   for (const auto& [id, topic] : holdings_.topics) {
     if (mirror_.find(id) == nullptr && !mirror_.tombstones().contains(id)) {
@@ -127,15 +139,6 @@ Task<Result<void>> ClusterNode::start(std::span<const PlacedTopic> stored) {
         "the cluster does not know these topics, whose folders are left alone: {}",
         some_of(unknown));
   }
-
-  links_.transport->start([this](ShardId shard, std::unique_ptr<Channel> channel) {
-    context_.shards[shard.value]->replicator().adopt(std::move(channel));
-  });
-  co_await publisher_.flush();
-  tasks_.spawn(publisher_.run());
-  tasks_.spawn(quartermaster_.run());
-  tasks_.spawn(controller_.run());
-  co_return Result<void>{};
 }
 
 Task<Result<void>> ClusterNode::announce(FrontAddresses addresses) {

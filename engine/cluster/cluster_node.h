@@ -51,6 +51,7 @@ class ClusterNode {
   Task<Result<T>> persist(const std::function<Task<Result<T>>()>& attempt, Instant deadline);
   Task<Result<void>> await_mirror(std::function<bool()> holds, Instant deadline);
   [[nodiscard]] Instant start_deadline() const;
+  void warn_of_unknown_topics();
 
   ClusterLinks& links_;
   Directories& directories_;

@@ -19,7 +19,7 @@ Task<Result<void>> Doubts::load() {
   const auto entries = co_await local_.list(parent);
   MR_CO_TRY(entries);
   for (const MetadataEntry& entry : *entries) {
-    topics_.insert(Uuid::parse(entry.key.substr(parent.size() + 1)).value_or(Uuid{}));
+    topics_.insert(Uuid::parse(name_under(parent, entry.key)).value_or(Uuid{}));
   }
   co_return Result<void>{};
 }

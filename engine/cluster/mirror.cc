@@ -13,13 +13,6 @@ namespace {
 constexpr size_t kReadsInFlight = 256;
 constexpr Duration kMirrorPause = std::chrono::milliseconds(50);
 
-/// Empty unless the key is under `parent`.
-std::string_view name_under(std::string_view parent, std::string_view key) {
-  return key.starts_with(parent) && key.substr(parent.size()).starts_with('/')
-             ? key.substr(parent.size() + 1)
-             : std::string_view();
-}
-
 PartitionId partition_named(std::string_view name) {
   const size_t dot = name.find('.');
   return {Uuid::parse(name.substr(0, dot)).value_or(Uuid{}), {number_in(name.substr(dot + 1))}};

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "engine/some_of.h"
+#include "storage/recovery/partition_directory.h"
 
 namespace millrace {
 

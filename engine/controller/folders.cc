@@ -4,7 +4,6 @@
 
 #include "core/io/small_files.h"
 #include "core/runtime/fan_out.h"
-#include "engine/file_size.h"
 #include "storage/recovery/partition_directory.h"
 #include "storage/segment/segment_name.h"
 

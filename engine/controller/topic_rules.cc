@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/directory/data_directory.h"
+#include "storage/recovery/partition_directory.h"
 
 namespace millrace {
 namespace {

@@ -23,7 +23,7 @@ Result<TopicRecord> record_in(const MetadataEntry& entry) {
                       record.error().message);
   }
   if (const std::string doomed = parent_key(TopicState::kDoomed); entry.key.starts_with(doomed)) {
-    record->doom = Uuid::parse(entry.key.substr(doomed.size() + 1)).value_or(record->id);
+    record->doom = Uuid::parse(name_under(doomed, entry.key)).value_or(record->id);
   }
   return record;
 }

@@ -19,11 +19,6 @@ constexpr std::string_view kKafkaCleanStopFile = ".kafka_cleanshutdown";
 /// A repair leaves this, for a node in a cluster to tell the others that its logs may be shorter.
 constexpr std::string_view kRepairedFile = "millrace.repaired";
 
-/// Of its folder.
-inline std::string partition_name(std::string_view topic, PartitionIndex index) {
-  return fmt::format("{}-{}", topic, index.value);
-}
-
 /// One of `log.dirs`. A start examines all of them before it claims any.
 class DataDirectory {
  public:

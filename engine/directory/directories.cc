@@ -56,7 +56,7 @@ Task<Result<void>> Directories::examine() {
   const auto paths = co_await metadata_->list(parent);
   MR_CO_TRY(paths);
   for (const MetadataEntry& entry : *paths) {
-    paths_[Uuid::parse(entry.key.substr(parent.size() + 1)).value_or(Uuid{})] = entry;
+    paths_[Uuid::parse(name_under(parent, entry.key)).value_or(Uuid{})] = entry;
   }
   MR_CO_TRY(settle_directory_ids());
   co_return check_any_online();

@@ -7,7 +7,6 @@
 #include "engine/adoption/offset_checkpoint.h"
 #include "engine/controller/topic_store.h"
 #include "engine/directory/data_directory.h"
-#include "engine/file_size.h"
 #include "engine/metadata/file/file_metadata_store.h"
 #include "storage/recovery/partition_directory.h"
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/io/small_files.h"
 #include "engine/inspect/segment_auditor.h"
 #include "storage/recovery/kept_bytes.h"
 #include "storage/recovery/recovery_table.h"
@@ -13,13 +14,9 @@ namespace {
 /// The path of each segment's batches, by its base.
 using SegmentPaths = std::map<Offset, std::string>;
 
-std::string_view name_in_folder(std::string_view path) {
-  return path.substr(path.rfind('/') + 1);
-}
-
 Task<Result<void>> load_redo_files(Disk& disk, const PartitionContents& found, SurveyedLog& log) {
   for (const std::string& path : found.other_files) {
-    if (const auto name = PairedName::parse(name_in_folder(path), kRedoSuffix)) {
+    if (const auto name = PairedName::parse(last_name_of(path), kRedoSuffix)) {
       auto bytes = co_await read_file(disk, path, INT32_MAX);
       MR_CO_TRY(bytes);
       log.patches[name->base].push_back({static_cast<uint64_t>(name->second), std::move(*bytes)});
@@ -36,7 +33,7 @@ SegmentPaths segments_due(const PartitionContents& found, const SurveyedLog& log
   };
   std::ranges::for_each(found.segments, expect);
   for (const std::string& path : found.other_files) {
-    if (const auto swap = PairedName::parse(name_in_folder(path), kSwapSuffix)) {
+    if (const auto swap = PairedName::parse(last_name_of(path), kSwapSuffix)) {
       std::erase_if(paths, [&](const auto& entry) {
         return swap->base < entry.first && entry.first.value < swap->second;
       });

@@ -2,15 +2,12 @@
 
 #include <algorithm>
 
+#include "core/io/small_files.h"
 #include "storage/recovery/partition_directory.h"
 #include "storage/segment/segment_name.h"
 
 namespace millrace {
 namespace {
-
-std::string last_name_of(const std::string& path) {
-  return path.substr(path.rfind('/') + 1);
-}
 
 Result<InspectionTarget> resolve_folder(const std::string& path,
                                         const std::vector<DirectoryEntry>& entries) {
@@ -26,7 +23,8 @@ Result<InspectionTarget> resolve_folder(const std::string& path,
     return InspectionTarget{.directory = path};
   }
   if (is_partition_name(last_name_of(path)) || std::ranges::any_of(entries, is_segment)) {
-    return InspectionTarget{.directory = parent_of(path), .folder = last_name_of(path)};
+    return InspectionTarget{.directory = parent_of(path),
+                            .folder = std::string(last_name_of(path))};
   }
   return make_error(ErrorCode::kInvalidArgument,
                     "{} holds neither partitions nor segments; name a data directory, a "
@@ -35,13 +33,13 @@ Result<InspectionTarget> resolve_folder(const std::string& path,
 }
 
 Result<InspectionTarget> resolve_file(const std::string& path) {
-  const std::string name = last_name_of(path);
+  const std::string name(last_name_of(path));
   const std::optional<NumberedName> numbered = NumberedName::parse(name);
   if (numbered && (numbered->rest == kLogSuffix || numbered->rest == kOffsetIndexSuffix ||
                    numbered->rest == kTimeIndexSuffix)) {
     const std::string folder = parent_of(path);
     return InspectionTarget{.directory = parent_of(folder),
-                            .folder = last_name_of(folder),
+                            .folder = std::string(last_name_of(folder)),
                             .segment = Offset{numbered->number}};
   }
   if (name.ends_with(kLogSuffix) || name.ends_with(".cut")) {

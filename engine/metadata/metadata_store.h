@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/base/result.h"
@@ -33,6 +34,13 @@ struct MetadataChange {
   std::optional<int64_t> expected_version;  ///< None requires that the key does not exist.
   Kind kind = Kind::kWrite;
 };
+
+/// Empty unless the key is under `parent`.
+inline std::string_view name_under(std::string_view parent, std::string_view key) {
+  return key.starts_with(parent) && key.substr(parent.size()).starts_with('/')
+             ? key.substr(parent.size() + 1)
+             : std::string_view();
+}
 
 /// Small, durable, versioned values under path-like keys. One shard uses it.
 class MetadataStore {

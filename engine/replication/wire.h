@@ -96,11 +96,4 @@ void put_part(std::string& message, Part part) {
   part.fields([&](auto... fields) { (append_big_endian(message, fields), ...); });
 }
 
-template <class Part>
-Part get_part(BinaryReader& message) {
-  Part part;
-  part.fields([&](auto&... fields) { message.get_each(fields...); });
-  return part;
-}
-
 }  // namespace millrace

@@ -48,6 +48,18 @@ constexpr std::chrono::milliseconds kDeferredReadPause{10};
 
 // These run on the part's own shard.
 
+void deal_out_extents(ReadPart& part) {
+  std::span<const Extent> rest = part.extents;
+  for (Read* const item : part.items) {
+    size_t count = 0;
+    for (size_t bytes = 0; bytes < item->bytes; ++count) {
+      bytes += rest[count].size;
+    }
+    item->extents = rest.first(count);
+    rest = rest.subspan(count);
+  }
+}
+
 Task<> read_part(ReadPart& part, size_t bytes_max) {
   Shard& shard = *part.shard;
   size_t room = bytes_max;
@@ -93,16 +105,7 @@ Task<> read_part(ReadPart& part, size_t bytes_max) {
   if (part.held_back && part.extents.empty() && shard.context().buffers.copied() > 0) {
     co_await shard.context().scheduler.sleep_for(kDeferredReadPause);
   }
-
-  std::span<const Extent> rest = part.extents;
-  for (Read* const item : part.items) {
-    size_t count = 0;
-    for (size_t bytes = 0; bytes < item->bytes; ++count) {
-      bytes += rest[count].size;
-    }
-    item->extents = rest.first(count);
-    rest = rest.subspan(count);
-  }
+  deal_out_extents(part);
 }
 
 Task<> release_part(ReadPart& part) {

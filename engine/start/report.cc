@@ -4,6 +4,7 @@
 
 #include "core/io/small_files.h"
 #include "engine/some_of.h"
+#include "storage/recovery/partition_directory.h"
 
 namespace millrace {
 namespace {

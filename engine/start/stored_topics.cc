@@ -4,6 +4,7 @@
 
 #include "core/settings/table.h"
 #include "engine/controller/topic_rules.h"
+#include "storage/recovery/partition_directory.h"
 
 namespace millrace {
 

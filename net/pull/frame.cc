@@ -4,20 +4,9 @@
 #include "core/base/crc32c.h"
 
 namespace millrace {
-namespace {
-
-template <class Part>
-Part load_part(BinaryReader& reader) {
-  Part part;
-  part.fields([&](auto&... fields) { reader.get_each(fields...); });
-  return part;
-}
-
-}  // namespace
-
 ChunkRange PullFrame::request(size_t index) const {
   BinaryReader reader(payload.subspan(index * ChunkRange::kBytes));
-  return load_part<ChunkRange>(reader);
+  return get_part<ChunkRange>(reader);
 }
 
 std::optional<PullFrame> parse_frame(Bytes bytes) {
@@ -32,10 +21,10 @@ std::optional<PullFrame> parse_frame(Bytes bytes) {
   PullFrame frame{.covered = bytes.first(bytes.size() - kFrameTrailerBytes),
                   .tag = summed.last(kFrameTagBytes)};
   BinaryReader reader(frame.covered);
-  frame.header = load_part<FrameHeader>(reader);
+  frame.header = get_part<FrameHeader>(reader);
   const bool has_chunk = frame.header.has(FrameHeader::kHasChunk);
   if (has_chunk) {
-    frame.chunk = load_part<ChunkHeader>(reader);
+    frame.chunk = get_part<ChunkHeader>(reader);
   }
   frame.payload = reader.take(has_chunk ? bytes.size() - kChunkOverheadBytes
                                         : frame.header.request_count * ChunkRange::kBytes);

@@ -30,7 +30,7 @@ Task<Result<Buffer>> MessageReader::next() {
   if (buffered() < kMessagePrefixBytes) {
     MR_CO_TRY(co_await fill(kMessagePrefixBytes));
   }
-  const size_t length = load_big_endian<uint32_t>(block_.data() + begin_);
+  const size_t length = load_big_endian<uint32_t>(block_.data());
   if (length == 0 || length > Channel::kMessageBytesMax) {
     co_return make_error(length == 0 ? ErrorCode::kCorrupt : ErrorCode::kTooLarge,
                          "the peer announced a message of {} bytes, and one has 1 to {}", length,
@@ -54,18 +54,18 @@ Task<Result<Buffer>> MessageReader::next() {
 
 Task<Result<void>> MessageReader::fill(size_t count) {
   if (buffered() == 0) {
-    move_to_block(waiting_block_bytes_);
-  } else if (begin_ + count > block_.size()) {
-    move_to_block(kStreamBlockBytes);
+    block_.move_to(buffers_, waiting_block_bytes_);
+  } else if (count > block_.capacity()) {
+    block_.move_to(buffers_, kStreamBlockBytes);
   }
   while (buffered() < count) {
-    const MutableBytes room = block_.bytes().subspan(end_);
+    const MutableBytes room = block_.room();
     const Result<size_t> received = co_await socket_.receive(room);
     MR_CO_TRY(received);
     if (*received == 0) {
       co_return end_of_stream();
     }
-    end_ += *received;
+    block_.add(*received);
   }
   co_return Result<void>{};
 }
@@ -79,23 +79,10 @@ Task<Result<Buffer>> MessageReader::receive_large(size_t length) {
   co_return std::move(message);
 }
 
-void MessageReader::move_to_block(size_t block_bytes) {
-  const bool reusable = block_.size() == block_bytes && block_.unique();
-  Buffer target = reusable ? block_ : buffers_.allocate(block_bytes);
-  if (buffered() > 0) {
-    std::memmove(target.data(), block_.data() + begin_, buffered());
-  }
-  end_ = buffered();
-  begin_ = 0;
-  block_ = std::move(target);
-}
-
 Buffer MessageReader::take(size_t count) {
-  Buffer taken = block_.slice(begin_, count);
-  begin_ += count;
+  Buffer taken = block_.take(count);
   if (buffered() == 0 && block_.size() > waiting_block_bytes_) {
     block_ = {};
-    begin_ = end_ = 0;
   }
   return taken;
 }

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "core/buffer/buffer_pool.h"
+#include "core/buffer/receive_block.h"
 #include "core/io/network.h"
 
 namespace millrace {
@@ -30,19 +31,16 @@ class MessageReader {
   Task<Result<Buffer>> next();
 
  private:
-  [[nodiscard]] size_t buffered() const { return end_ - begin_; }
+  [[nodiscard]] size_t buffered() const { return block_.buffered(); }
 
   /// Receives until `count` bytes are buffered.
   Task<Result<void>> fill(size_t count);
   Task<Result<Buffer>> receive_large(size_t length);
-  void move_to_block(size_t block_bytes);
   Buffer take(size_t count);
 
   Socket& socket_;
   BufferPool& buffers_;
-  Buffer block_;
-  size_t begin_ = 0;  ///< [begin_, end_) of `block_` has been received and not yet taken.
-  size_t end_ = 0;
+  ReceiveBlock block_;
   size_t waiting_block_bytes_ = kBlockBytes;
 };
 

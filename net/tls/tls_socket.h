@@ -23,7 +23,8 @@ class TlsSocket final : public Socket {
   static constexpr size_t kSessionBytes = 24 * kKiB;
 
   /// handshake() comes first, unless `session` is from take_session().
-  TlsSocket(ShardContext& shard, std::unique_ptr<Socket> plain, std::unique_ptr<TlsSession> session);
+  TlsSocket(ShardContext& shard, std::unique_ptr<Socket> plain,
+            std::unique_ptr<TlsSession> session);
 
   /// Puts one in the place of `socket`.
   static TlsSocket& wrap(ShardContext& shard, std::unique_ptr<Socket>& socket,

@@ -44,4 +44,10 @@ void LogState::stop_for_damage(std::string_view cause) {
   notify();
 }
 
+void LogState::start_segment(Offset base) {
+  segments.push_back(base,
+                     std::make_shared<Segment>(context, spec.directory, base, SegmentSummary{}));
+  end = {.offset = base, .segment = base};
+}
+
 }  // namespace millrace

@@ -55,6 +55,9 @@ struct LogState {
     return spec.sole_epoch ? committed.offset : point.history.replicated_end;
   }
 
+  /// Adds an empty segment, and moves `end` there. It makes no file.
+  void start_segment(Offset base);
+
   /// What `end` becomes once the log is synced and `index` is stored.
   [[nodiscard]] SyncedEnd synced_at_end(const IndexSummary& index);
 

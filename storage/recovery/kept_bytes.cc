@@ -1,5 +1,7 @@
 #include "storage/recovery/kept_bytes.h"
 
+#include "core/io/small_files.h"
+
 #include <algorithm>
 #include <array>
 
@@ -73,8 +75,7 @@ Task<Result<void>> keep_redo_bytes(Disk& disk, std::string directory, FilePlace 
 Task<Result<void>> apply_redo_files(Disk& disk, std::string directory,
                                     const PartitionContents& found) {
   for (const std::string& path : found.other_files) {
-    const auto name =
-        PairedName::parse(std::string_view(path).substr(path.rfind('/') + 1), kRedoSuffix);
+    const auto name = PairedName::parse(last_name_of(path), kRedoSuffix);
     if (name && std::ranges::binary_search(found.segments, name->base)) {
       MR_CO_TRY(co_await apply_redo_file(disk, directory, *name));
     }

@@ -29,17 +29,10 @@ Task<Result<PartitionContents>> survey_settled(Disk& disk, const LogSpec& spec) 
   co_return co_await survey_partition(disk, spec.directory);
 }
 
-/// Gives the log a new, empty segment at `base`, whose file exists.
-void start_at(LogState& log, Offset base) {
-  log.segments.push_back(
-      base, std::make_shared<Segment>(log.context, log.spec.directory, base, SegmentSummary{}));
-  log.end = {.offset = base, .segment = base};
-}
-
 Task<Result<void>> create_log(LogState& log) {
   MR_CO_TRY(
       co_await create_partition(log.context.shard.disk, log.spec.directory, log.spec.id.topic));
-  start_at(log, Offset{0});
+  log.start_segment(Offset{0});
   log.point = {.synced = log.synced_at_end(IndexSummary{})};
   co_return Result<void>{};
 }
@@ -85,7 +78,7 @@ Task<Result<void>> advance_point(LogState& log) {
     const Offset start = point.history.start;
     MR_CO_TRY(co_await log.active().complete());
     log.active().file().seal();
-    start_at(log, start);
+    log.start_segment(start);
     MR_CO_TRY(co_await log.active().file().create());
   }
   if (log.end.segment > point.synced.segment && log.end.segment <= point.history.start) {

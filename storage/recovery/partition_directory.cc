@@ -18,9 +18,13 @@ std::optional<Uuid> parse_id(std::string_view file) {
 
 }  // namespace
 
+std::string partition_name(std::string_view topic, PartitionIndex partition) {
+  return fmt::format("{}-{}", topic, partition.value);
+}
+
 std::string partition_path(std::string_view root, std::string_view topic,
                            PartitionIndex partition) {
-  return join_path(root, fmt::format("{}-{}", topic, partition.value));
+  return join_path(root, partition_name(topic, partition));
 }
 
 std::string id_file_text(Uuid topic) {

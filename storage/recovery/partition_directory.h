@@ -15,6 +15,7 @@
 
 namespace millrace {
 
+std::string partition_name(std::string_view topic, PartitionIndex partition);
 std::string partition_path(std::string_view root, std::string_view topic, PartitionIndex partition);
 
 constexpr std::string_view kIdFile = "partition.metadata";

@@ -9,8 +9,7 @@
 namespace millrace {
 namespace {
 
-constexpr uint64_t kReserveStepMin = 64 * kKiB;
-constexpr uint64_t kReserveStepMax = 64 * kMiB;
+constexpr uint64_t kReserveStepBytesMin = 64 * kKiB;
 
 // A splice costs two trips through a kernel worker. Below this a copy is cheaper.
 constexpr uint64_t kSpliceBytesMin = 16 * kKiB;
@@ -79,7 +78,7 @@ Task<Result<void>> SegmentFile::write(uint64_t end, Sync sync, uint64_t final_si
 // A write that grows the file is serialised by the filesystem, and could run out of space halfway.
 Task<Result<void>> SegmentFile::reserve(uint64_t end, uint64_t final_size) {
   MR_ASSERT(!has_room_up_to(end));
-  const uint64_t step = std::clamp(end, kReserveStepMin, kReserveStepMax);
+  const uint64_t step = std::clamp(end, kReserveStepBytesMin, kReserveStepBytesMax);
   const uint64_t needed = block_ceil(end) - reserved_;
   const uint64_t wanted = block_ceil(std::max(end, std::min(end + step, final_size))) - reserved_;
   const auto granted = co_await context_.space.grant(needed, wanted);

@@ -4,17 +4,9 @@
 
 #include <array>
 
-#include "core/base/bytes.h"
+#include "core/io/descriptor_plan.h"
 
 namespace millrace {
-namespace {
-
-// An ordinary user gets 64 MiB of pipes in all. Beyond that new ones are small, but work.
-constexpr int kPipeBytes = kMiB;
-constexpr size_t kIdleMax = 4;
-
-}  // namespace
-
 std::optional<Pipe> PipePool::take() {
   if (!idle_.empty()) {
     Pipe pipe = std::move(idle_.back());
@@ -26,14 +18,14 @@ std::optional<Pipe> PipePool::take() {
     return std::nullopt;
   }
   --left_;
-  ::fcntl(ends[0], F_SETPIPE_SZ, kPipeBytes);
+  ::fcntl(ends[0], F_SETPIPE_SZ, int{kPipeBytes});
   return Pipe{.read_end = Descriptor(ends[0]),
               .write_end = Descriptor(ends[1]),
               .capacity = static_cast<size_t>(::fcntl(ends[0], F_GETPIPE_SZ))};
 }
 
 void PipePool::give_back(Pipe pipe, bool is_empty) {
-  if (is_empty && idle_.size() < kIdleMax && pipe.capacity == kPipeBytes) {
+  if (is_empty && idle_.size() < kIdlePipesMax && pipe.capacity == kPipeBytes) {
     idle_.push_back(std::move(pipe));
   } else {
     ++left_;

@@ -45,6 +45,7 @@ struct Backlog {
   /// One log at a time writes journalled bytes to its segment; the others try again at their next
   /// append. Evenly loaded logs fall due together, and their burst would hold up the journal.
   bool writing_behind = false;
+  Instant next_piece_at{};  ///< Until then only a log that is far behind writes.
 
   /// Otherwise a write that finds the disk full fails the store.
   bool waits_for_room = true;

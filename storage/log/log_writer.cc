@@ -5,8 +5,11 @@
 namespace millrace {
 namespace {
 
-// Journalled bytes follow to their segment in pieces of at least this size.
-constexpr uint64_t kWriteBehindBytes = 256 * kKiB;
+// Journalled bytes follow to their segment in pieces. A journal write that comes behind one waits
+// for all of it, so they are small and far apart, unless a log is outrunning that pace.
+constexpr uint64_t kPacedPieceBytes = 64 * kKiB;
+constexpr std::chrono::milliseconds kPiecePause{2};
+constexpr uint64_t kHurriedPieceBytes = 256 * kKiB;
 
 bool is_after(const LogPoint& point, const LogPoint& other) {
   return point.offset > other.offset ||
@@ -65,10 +68,7 @@ void LogWriter::rewind() {
 }
 
 void LogWriter::start_segment() {
-  const Offset base = log_.end.offset;
-  log_.segments.push_back(
-      base, std::make_shared<Segment>(log_.context, log_.spec.directory, base, SegmentSummary{}));
-  log_.end = {.offset = base, .segment = base};
+  log_.start_segment(log_.end.offset);
   boundaries_.push_back(log_.synced_at_end(IndexSummary{}));
 }
 
@@ -111,8 +111,16 @@ LogWriter::Step LogWriter::next_step() const {
   if (unsubmitted_bytes() > 0 && bypasses_journal()) {
     return Step::kCommit;
   }
-  const bool behind = submitted_.position >= open_segment().file().written() + kWriteBehindBytes;
-  return behind && !backlog_.writing_behind ? Step::kWriteBehind : Step::kNone;
+  return should_write_behind() ? Step::kWriteBehind : Step::kNone;
+}
+
+bool LogWriter::should_write_behind() const {
+  const uint64_t written = open_segment().file().written();
+  if (backlog_.writing_behind || submitted_.position < written + kPacedPieceBytes) {
+    return false;
+  }
+  return submitted_.position >= written + kHurriedPieceBytes ||
+         log_.context.shard.scheduler.now() >= backlog_.next_piece_at;
 }
 
 Task<> LogWriter::run() {
@@ -165,6 +173,7 @@ Task<Result<void>> LogWriter::write_behind() {
   const auto outcome = co_await open_segment().file().write(
       block_floor(submitted_.position), Sync::kNo, log_.spec.options.segment_bytes);
   backlog_.writing_behind = false;
+  backlog_.next_piece_at = log_.context.shard.scheduler.now() + kPiecePause;
   co_return outcome;
 }
 

@@ -77,6 +77,7 @@ class LogWriter : public ListHook<Backlog::Unsubmitted>,
   }
   [[nodiscard]] bool bypasses_journal() const;
   [[nodiscard]] Step next_step() const;
+  [[nodiscard]] bool should_write_behind() const;
 
   void start_segment();
   void route();

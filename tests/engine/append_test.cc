@@ -33,6 +33,30 @@ class Appending : public EngineFixture {
       }
     }
   }
+
+  /// Gives every partition so many batches, and then tiny ones until there has been a write to a
+  /// segment for each. Yields the least time between two of those.
+  Duration shortest_pause_after(size_t batches, size_t value_bytes) {
+    const uint64_t before = total(&Metrics::segment_writes);
+    std::vector<Instant> writes;
+    node->world.after_turn = [&] {
+      writes.resize(total(&Metrics::segment_writes) - before, node->world.now());
+    };
+    for (size_t count = 0; count < batches; ++count) {
+      flood(1, value_bytes);
+    }
+    for (size_t count = 0; count < 1000 && writes.size() < logs.size(); ++count) {
+      flood(1, 1);
+    }
+    node->world.after_turn = nullptr;
+    EXPECT_EQ(writes.size(), logs.size());
+
+    Duration shortest = Duration::max();
+    for (size_t index = 1; index < writes.size(); ++index) {
+      shortest = std::min(shortest, writes[index] - writes[index - 1]);
+    }
+    return shortest;
+  }
 };
 
 TEST_F(Appending, SmallBatchesGoThroughTheJournalAndLargeOnesStraightToTheSegment) {
@@ -56,6 +80,14 @@ TEST_F(Appending, ManyQuietPartitionsShareOneWrite) {
   flood(1, 100);
   EXPECT_EQ(total(&Metrics::journal_writes), before + 1);
   EXPECT_EQ(total(&Metrics::segment_writes), 0);
+}
+
+TEST_F(Appending, JournalledBytesFollowWithPausesUnlessPartitionsAreFarBehind) {
+  start({{"journal.bytes", "32MiB"}}, 8, {.shard_count = 1});
+  EXPECT_GE(shortest_pause_after(1, 70 * kKiB), 2ms);
+  EXPECT_LT(shortest_pause_after(2, 140 * kKiB), 2ms);
+  crash_and_restart();
+  EXPECT_TRUE(holds_everything());
 }
 
 TEST_F(Appending, RequestsInFlightKeepTheirOrderOnEveryShard) {

@@ -87,8 +87,12 @@ std::string findings_text(const Inspection& inspection, bool verified) {
                         finding.offset ? fmt::format(", offset {}", finding.offset->value) : "",
                         printable(finding.text));
   }
-  if (std::ranges::any_of(inspection.findings, &Finding::is_damage)) {
-    text += "Restore the damaged files, or see what `millrace inspect --repair` would give up.\n";
+  if (const auto damage = std::ranges::find_if(inspection.findings, &Finding::is_damage);
+      damage != inspection.findings.end()) {
+    text += damage->path.ends_with(".cut")
+                ? "These bytes were cut out of their log, so there is nothing to repair.\n"
+                : "Restore the damaged files, or see what `millrace inspect --repair FOLDER` would "
+                  "give up.\n";
   } else if (verified) {
     text += "No damage found.\n";
   }

@@ -105,7 +105,8 @@ Table segments_table(const Tuning& tuning) {
         {figure(cost.rolls_per_hour), grouped(static_cast<double>(cost.open_files)),
          size_text(cost.worst_disk_bytes),
          sample.empty()
-             ? (sizes.size() == 1 ? "none" : "none: it would not roll within the time and room")
+             ? (sizes.size() == 1 ? "none"
+                                  : "none: too little time or room was left for it to roll")
              : fmt::format("{}, which rolled {} and deleted {}", sample.size(), rolled, deleted)});
   }
   return table;

@@ -111,7 +111,7 @@ Error unreachable(std::string_view brokers, std::string_view protocol, std::stri
   if (protocol != "plaintext" || was_hung_up_on) {
     return make_error(ErrorCode::kClosed,
                       "cannot connect to {} with {} ({}); check that -X security.protocol, ssl.* "
-                      "and sasl.* match the broker's listener",
+                      "and sasl.* fit the broker's listener and users",
                       brokers, protocol, cause);
   }
   return make_error(ErrorCode::kClosed,

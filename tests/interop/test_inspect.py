@@ -84,7 +84,8 @@ def test_a_stock_client_reads_past_what_a_repair_gave_up(node, partitions):
     assert contents(node.data_dir) == before
     inspect(node, "--repair", folder, "--yes")
     inspect(node, node.data_dir, "--verify")
-    assert sum(b"One" in path.read_bytes() for path in folder.glob("*.cut")) == 1
+    (cut,) = (path for path in folder.glob("*.cut") if b"One" in path.read_bytes())
+    assert "nothing to repair" in inspect(node, cut, "--verify", status=1)
 
     node.start()
     assert [m.offset() for m in rdkafka.read_all(node, partitions)] == [0, 2]

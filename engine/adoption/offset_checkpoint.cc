@@ -4,7 +4,6 @@
 #include <sstream>
 
 #include "core/settings/text.h"
-#include "engine/directory/data_directory.h"
 #include "storage/recovery/partition_directory.h"
 
 namespace millrace {

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "core/runtime/fan_out.h"
-#include "engine/directory/data_directory.h"
 #include "engine/some_of.h"
 #include "storage/recovery/partition_directory.h"
 

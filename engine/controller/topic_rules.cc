@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "engine/directory/data_directory.h"
 #include "storage/recovery/partition_directory.h"
 
 namespace millrace {

@@ -1,9 +1,9 @@
 #include "storage/recovery/kept_bytes.h"
 
-#include "core/io/small_files.h"
-
 #include <algorithm>
 #include <array>
+
+#include "core/io/small_files.h"
 
 namespace millrace {
 namespace {

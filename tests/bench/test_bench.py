@@ -183,6 +183,16 @@ def test_several_drives_and_shards_each_have_their_part(tmp_path):
     assert [list(drive.iterdir()) for drive in drives] == [[], []]
 
 
+@pytest.mark.parametrize("shards", [16, 64])
+def test_records_come_back_whole_from_many_shards(tmp_path, shards):
+    flags = ("--scenario", "keyed", "--partitions", "128", "--producers", "8", "--no-probe")
+    sizes = (f"--set=memory={32 * shards}m", "--set=journal.bytes=8m")
+    run = results("--data-dir", tmp_path, "--shards", str(shards), *flags, *sizes)
+    assert run["read_back"]["intact"]
+    assert run["read_back"]["records"] == total(run["produce"])
+    assert [shard["counters"]["appended_bytes"] > 0 for shard in run["shards"]] == [True] * shards
+
+
 def test_a_run_ends_at_its_share_of_the_disk(tmp_path):
     flags = ("--scenario", "bulk", "--duration", "1h", "--max-data", "400m", "--no-probe")
     run = results("--data-dir", tmp_path, *flags)

@@ -21,7 +21,8 @@ constexpr unsigned kVaried = kBoth | kVaries;
 constexpr auto kFlags = std::to_array<FlagInfo>({
     {kWorkload, "--scenario", "LIST", kShape,
      "bulk, keyed, small, wide, latency, backlog, retention, ramp, replicated or "
-     "replicated-latency; other flags alter it."},
+     "replicated-latency; other flags alter it. tune takes one, and not backlog, retention or "
+     "ramp."},
     {kWorkload, "--workload", "FILE", kBoth | kShapes,
      "Lines like record-size=200. Flags override it."},
     {kWorkload, "--record-size", "SIZE[-SIZE]", kShape, "Of each value, or a range. Default 1KiB."},

@@ -104,7 +104,12 @@ class BinaryReader {
   bool ok_ = true;
 };
 
-/// Reads a struct whose `fields()` hands its members to a function.
+/// Both are for a struct whose `fields()` hands its members to a function.
+template <class Part>
+void put_part(std::string& message, Part part) {
+  part.fields([&](auto... fields) { (append_big_endian(message, fields), ...); });
+}
+
 template <class Part>
 Part get_part(BinaryReader& message) {
   Part part;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 
 #include "core/base/binary.h"
 #include "core/base/ids.h"
@@ -90,10 +89,5 @@ struct ReplyEntry {
           high_watermark.value, gaps_end.value);
   }
 };
-
-template <class Part>
-void put_part(std::string& message, Part part) {
-  part.fields([&](auto... fields) { (append_big_endian(message, fields), ...); });
-}
 
 }  // namespace millrace

@@ -87,9 +87,8 @@ std::string findings_text(const Inspection& inspection, bool verified) {
                         finding.offset ? fmt::format(", offset {}", finding.offset->value) : "",
                         printable(finding.text));
   }
-  if (const auto damage = std::ranges::find_if(inspection.findings, &Finding::is_damage);
-      damage != inspection.findings.end()) {
-    text += damage->path.ends_with(".cut")
+  if (std::ranges::any_of(inspection.findings, &Finding::is_damage)) {
+    text += inspection.is_cut_file
                 ? "These bytes were cut out of their log, so there is nothing to repair.\n"
                 : "Restore the damaged files, or see what `millrace inspect --repair FOLDER` would "
                   "give up.\n";

@@ -71,7 +71,7 @@ Task<Result<std::string>> Authenticator::take_proof(std::string_view token) {
   const std::function<void()> check = [&] { verdict = scram_->verify(token); };
   co_await shard_.offload.run(check);
   has_succeeded_ = verdict && !user_.empty();
-  const bool is_malformed = !verdict && verdict.error().code == ErrorCode::kCorrupt;
+  const bool is_malformed = verdict.failed_with(ErrorCode::kCorrupt);
   co_return has_succeeded_ || is_malformed ? verdict : wrong_password();
 }
 

@@ -26,7 +26,7 @@ class InitProducerId final : public ExchangeOf<InitProducerIdRequest> {
  private:
   Task<> assign_id(Response& response) {
     const Result<ProducerId> id = co_await session().port.new_producer_id();
-    if (!id && id.error().code == ErrorCode::kUnavailable) {
+    if (id.failed_with(ErrorCode::kUnavailable)) {
       response.error = KafkaError::kCoordinatorLoadInProgress;  // Producers just ask again.
       co_return;
     }

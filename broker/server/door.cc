@@ -10,7 +10,7 @@ Task<Result<std::unique_ptr<Listener>>> listen_for_clients(ShardContext& home,
   const Endpoint endpoint{.host = plan.address.host, .port = plan.address.port};
   const auto backlog = static_cast<int>(plan.settings.number(Setting::kListenBacklog));
   auto listener = co_await home.network.listen(endpoint, backlog);
-  if (!listener && listener.error().code == ErrorCode::kBusy) {
+  if (listener.failed_with(ErrorCode::kBusy)) {
     co_return make_error(ErrorCode::kBusy,
                          "cannot listen on {}: the port is in use; stop the program that has it, "
                          "or choose another with --listen",

@@ -264,7 +264,7 @@ Result<void> delete_group(const GroupOptions& options) {
     if (view && !view->exists()) {  // A request that failed may have taken effect all the same.
       return was_sent ? Result<void>() : no_such_group(options.group);
     }
-    if (!view && view.error().code == ErrorCode::kUnavailable) {
+    if (view.failed_with(ErrorCode::kUnavailable)) {
       return view.error();  // Other errors may only mean that its members are not consumers.
     }
     was_sent = true;

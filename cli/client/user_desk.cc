@@ -68,7 +68,7 @@ class StoredDesk final : public RunningDesk {
   Result<void> with_users(std::function<Task<Result<void>>(Users&)> work) {
     Result<void> outcome =
         runtime().block_on(Engine::with_users(runtime().shards(), settings_, std::move(work)));
-    if (!outcome && outcome.error().code == ErrorCode::kBusy) {
+    if (outcome.failed_with(ErrorCode::kBusy)) {
       outcome.error().message += "; or reach a running node with --brokers";
     }
     return outcome;

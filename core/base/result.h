@@ -58,6 +58,10 @@ class [[nodiscard]] Result : public tl::expected<T, Error> {
  public:
   using tl::expected<T, Error>::expected;
   Result(Error error) : tl::expected<T, Error>(tl::unexpect, std::move(error)) {}
+
+  [[nodiscard]] bool failed_with(ErrorCode code) const {
+    return !this->has_value() && this->error().code == code;
+  }
 };
 
 template <class... Args>

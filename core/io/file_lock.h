@@ -14,7 +14,7 @@ inline Task<Result<void>> lock_file(Scheduler& scheduler, File& file) {
   constexpr std::chrono::milliseconds kRetry{2};
   const Instant deadline = scheduler.now() + kPatience;
   Result<void> locked = file.try_lock();
-  while (!locked && locked.error().code == ErrorCode::kBusy && scheduler.now() < deadline) {
+  while (locked.failed_with(ErrorCode::kBusy) && scheduler.now() < deadline) {
     const Instant retry = scheduler.now() + kRetry;
     co_await scheduler.sleep_until(retry);
     locked = file.try_lock();

@@ -84,7 +84,7 @@ Task<Result<void>> make_directories(Disk& disk, std::string path) {
 
 Task<Result<void>> remove_if_present(Disk& disk, std::string path) {
   const auto removed = co_await disk.remove_file(std::move(path));
-  co_return !removed && removed.error().code == ErrorCode::kNotFound ? Result<void>{} : removed;
+  co_return removed.failed_with(ErrorCode::kNotFound) ? Result<void>{} : removed;
 }
 
 Task<Result<void>> remove_directory_and_files(Disk& disk, std::string path) {

@@ -42,8 +42,9 @@ struct PartitionReport {
 
 struct Inspection {
   bool is_data_directory = false;
-  bool in_use = false;   ///< A node holds the lock, so the files may have changed meanwhile.
-  bool counted = false;  ///< Whether every batch was read, so that the counts hold.
+  bool in_use = false;       ///< A node holds the lock, so the files may have changed meanwhile.
+  bool is_cut_file = false;  ///< Bytes that a repair or a start took out of their log.
+  bool counted = false;      ///< Whether every batch was read, so that the counts hold.
   std::optional<bool> stopped_cleanly;
   std::vector<PartitionReport> partitions;
   std::vector<Finding> findings;

@@ -23,10 +23,6 @@ Error no_such_topic(Uuid id) {
   return make_error(ErrorCode::kNotFound, "no topic has the id {}", id.text());
 }
 
-bool is_conflict(const Result<void>& outcome) {
-  return !outcome && outcome.error().code == ErrorCode::kConflict;
-}
-
 Error contended() {
   return {ErrorCode::kTimedOut, "other changes to the cluster kept coming first; try again"};
 }
@@ -175,7 +171,7 @@ Task<std::vector<Result<void>>> ClusterAdmin::elect_leaders(std::vector<Partitio
       outcomes[place] = Error{ErrorCode::kTimedOut, "the controller has not held the election yet"};
     } else if (outcomes[place] && state != nullptr) {
       const Result<void> again = check_election(state->record, election);
-      if (again || again.error().code != ErrorCode::kElectionNotNeeded) {
+      if (!again.failed_with(ErrorCode::kElectionNotNeeded)) {
         outcomes[place] = Error{ErrorCode::kNoCandidate, "no replica that could lead is running"};
       }
     }
@@ -229,12 +225,12 @@ Task<Result<void>> ClusterAdmin::edit_topic(std::string name, const TopicEdit& e
   const Semaphore::Permit turn = co_await turn_.acquire();
   while (context_.now() < until) {
     const Result<void> outcome = co_await try_edit(name, edit, dry_run);
-    if (!outcome && outcome.error().code == ErrorCode::kTooLarge) {
+    if (outcome.failed_with(ErrorCode::kTooLarge)) {
       co_return Error{ErrorCode::kInvalidPartitionCount,
                       "ZooKeeper cannot hold a topic with that many replicas in all; use fewer "
                       "partitions"};
     }
-    if (!is_conflict(outcome)) {
+    if (!outcome.failed_with(ErrorCode::kConflict)) {
       co_return outcome;
     }
   }
@@ -295,7 +291,7 @@ Task<std::vector<Result<void>>> ClusterAdmin::edit_states(std::vector<PartitionI
 
     std::vector<size_t> again;
     for (size_t index = 0; index < writes.size(); ++index) {
-      if (is_conflict(writes[index].outcome)) {
+      if (writes[index].outcome.failed_with(ErrorCode::kConflict)) {
         again.push_back(places[index]);
       } else {
         outcomes[places[index]] = writes[index].outcome;

@@ -193,7 +193,7 @@ Task<Result<T>> ClusterMembership::in_session(Call call) {
   if (const std::shared_ptr<ClusterSession> session = session_) {
     const Task<Result<T>> task = call(*session);
     Result<T> outcome = co_await task;
-    if (outcome || outcome.error().code != ErrorCode::kClosed) {
+    if (!outcome.failed_with(ErrorCode::kClosed)) {
       co_return outcome;
     }
   }

@@ -53,7 +53,7 @@ Task<> Mirror::follow(ClusterSession& session) {
     reading_ = false;
     loaded_ = loaded_ || refreshed;
     changed_.notify();
-    if (!refreshed && refreshed.error().code == ErrorCode::kClosed) {
+    if (refreshed.failed_with(ErrorCode::kClosed)) {
       break;
     }
     // With nothing runnable in between, the watchers would never see the mirror at rest.

@@ -144,7 +144,7 @@ struct Tombstone {
 inline Task<Result<std::optional<MetadataEntry>>> get_if_present(MetadataStore& store,
                                                                  std::string key) {
   auto entry = co_await store.get(std::move(key));
-  if (!entry && entry.error().code == ErrorCode::kNotFound) {
+  if (entry.failed_with(ErrorCode::kNotFound)) {
     co_return std::optional<MetadataEntry>();
   }
   MR_CO_TRY(entry);

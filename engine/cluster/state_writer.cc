@@ -32,7 +32,7 @@ Task<> commit_states(ClusterContext& context, std::span<StateWrite> writes,
   }
   const Result<void> outcome = co_await context.membership.commit(std::move(changes));
 
-  const bool splits = !outcome && outcome.error().code == ErrorCode::kConflict && writes.size() > 1;
+  const bool splits = outcome.failed_with(ErrorCode::kConflict) && writes.size() > 1;
   Gate singles(context.home().scheduler);
   for (StateWrite& write : writes) {
     write.outcome = outcome;

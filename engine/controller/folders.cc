@@ -60,7 +60,7 @@ Task<Result<void>> remove_folder(Disk& disk, DataDirectory& directory, const Top
   }
   directory.forget(name);
   const auto removed = co_await remove_directory_and_files(disk, path);
-  co_return !removed && removed.error().code == ErrorCode::kNotFound ? Result<void>{} : removed;
+  co_return removed.failed_with(ErrorCode::kNotFound) ? Result<void>{} : removed;
 }
 
 }  // namespace

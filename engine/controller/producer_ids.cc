@@ -56,7 +56,7 @@ Task<Result<void>> ProducerIds::reserve_block() {
   const std::string reservation = std::move(writer).finish();
   change.value = reservation;
   const Result<void> stored = co_await store_.commit(std::move(changes));
-  if (!stored && stored.error().code == ErrorCode::kUnavailable) {
+  if (stored.failed_with(ErrorCode::kUnavailable)) {
     unconfirmed_ = reservation;
   }
   MR_CO_TRY(stored);

@@ -96,7 +96,7 @@ Task<Result<void>> Provisioner::try_to_add(TopicRecord record, Topic& topic,
   bool may_be_live = false;
   if (outcome) {
     outcome = co_await store_.promote(doomed, record);
-    may_be_live = outcome || outcome.error().code != ErrorCode::kNoSpace;
+    may_be_live = !outcome.failed_with(ErrorCode::kNoSpace);
   }
   if (outcome) {
     topic.partitions.resize(record.partitions.size());

@@ -79,7 +79,7 @@ Task<Result<void>> UserStore::change(UserChange change) {
   }
   while (true) {
     Result<void> outcome = co_await try_to_change(change);
-    if (outcome || outcome.error().code != ErrorCode::kConflict) {
+    if (!outcome.failed_with(ErrorCode::kConflict)) {
       co_return outcome;
     }
   }

@@ -62,7 +62,7 @@ class Surveyor {
     const auto file = co_await read_file(shard_.disk, path, INT32_MAX);
     MR_CO_TRY(file);
     auto checkpoint = decode_checkpoint(*file);
-    if (!checkpoint && checkpoint.error().code == ErrorCode::kUnsupported) {
+    if (checkpoint.failed_with(ErrorCode::kUnsupported)) {
       co_return make_error(ErrorCode::kUnsupported, "cannot use {}: {}", path,
                            checkpoint.error().message);
     }
@@ -84,7 +84,7 @@ class Surveyor {
   Task<Result<void>> read_identity() {
     const std::string path = directory_.identity_path();
     auto text = co_await read_file(shard_.disk, path);
-    if (!text && text.error().code == ErrorCode::kNotFound) {
+    if (text.failed_with(ErrorCode::kNotFound)) {
       co_return Result<void>{};
     }
     MR_CO_TRY(text);
@@ -100,7 +100,7 @@ class Surveyor {
   Task<Result<void>> read_metadata() {
     const std::string path = directory_.metadata_path();
     const auto file = co_await read_file(shard_.disk, path);
-    if (!file && file.error().code == ErrorCode::kNotFound) {
+    if (file.failed_with(ErrorCode::kNotFound)) {
       if (!checkpoints_.empty()) {
         report(path, "it is missing; restore it");
       }

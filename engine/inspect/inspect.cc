@@ -3,6 +3,7 @@
 #include "engine/api/inspection.h"
 #include "engine/inspect/log_audit.h"
 #include "engine/inspect/target.h"
+#include "storage/segment/segment_name.h"
 
 namespace millrace {
 namespace {
@@ -17,7 +18,7 @@ Task<bool> is_locked(ShardContext& shard, std::string directory) {
     co_return false;
   }
   const auto locked = co_await lock_file(shard.scheduler, **file);
-  co_return !locked && locked.error().code == ErrorCode::kBusy;
+  co_return locked.failed_with(ErrorCode::kBusy);
 }
 
 void add_audit(const LogAudit& audit, Inspection& inspection) {
@@ -31,7 +32,7 @@ Task<Result<Inspection>> inspect_loose_file(ShardContext& shard, std::string pat
   SurveyedLog file{.name = std::move(path)};
   const auto audit = co_await audit_loose_file(shard, file, options);
   MR_CO_TRY(audit);
-  Inspection inspection{.counted = true};
+  Inspection inspection{.is_cut_file = file.name.ends_with(kCutSuffix), .counted = true};
   add_audit(*audit, inspection);
   co_return inspection;
 }

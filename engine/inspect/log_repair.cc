@@ -6,6 +6,7 @@
 #include "storage/recovery/kept_bytes.h"
 #include "storage/segment/segment_check.h"
 #include "storage/segment/segment_files.h"
+#include "storage/segment/segment_name.h"
 
 namespace millrace {
 namespace {
@@ -73,7 +74,7 @@ RepairStep step_for(const SurveyedLog& log, Offset base, const Hole& hole, bool 
                        log.name);
   }
   if (has_data) {
-    const std::string suffix = fmt::format(".{}.<time>.cut", hole.start.position);
+    const std::string suffix = fmt::format(".{}.<time>{}", hole.start.position, kCutSuffix);
     text += fmt::format(", and keep bytes {} to {} in {}", hole.start.position,
                         hole.end_position - 1, segment_path(log.directory, base, suffix));
   }
@@ -124,7 +125,7 @@ std::vector<RepairStep> LogRepair::steps() const {
 Task<Result<void>> LogRepair::prepare(Disk& disk) const {
   if (audit_.bad_id) {
     const std::string path = join_path(log_.directory, kIdFile);
-    const std::string kept = path + ".cut";
+    const std::string kept = path + std::string(kCutSuffix);
     const auto moved = co_await disk.rename(path, kept);
     if (!moved && moved.error().code != ErrorCode::kNotFound) {
       co_return moved;

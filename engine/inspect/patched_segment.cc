@@ -85,7 +85,7 @@ Task<Result<PatchedSegment>> PatchedSegment::open(ShardContext& shard, std::stri
                                                   const std::vector<Patch>& patches) {
   const OpenOptions options{.mode = OpenMode::kRead};
   auto opened = co_await shard.disk.open(path, options);
-  const bool missing = !opened && opened.error().code == ErrorCode::kNotFound;
+  const bool missing = opened.failed_with(ErrorCode::kNotFound);
   std::unique_ptr<File> file;
   uint64_t size = 0;
   if (!missing) {

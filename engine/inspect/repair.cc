@@ -6,6 +6,7 @@
 #include "engine/directory/data_directory.h"
 #include "engine/inspect/log_repair.h"
 #include "engine/inspect/target.h"
+#include "storage/segment/segment_name.h"
 
 namespace millrace {
 namespace {
@@ -68,7 +69,7 @@ class DirectoryRepair {
 
  private:
   [[nodiscard]] std::string kept_path(std::string_view path, uint64_t position = 0) const {
-    return fmt::format("{}.{}.{}.cut", path, position, stamp_.value);
+    return fmt::format("{}.{}.{}{}", path, position, stamp_.value, kCutSuffix);
   }
 
   [[nodiscard]] std::vector<RepairStep> plan_directory() const {
@@ -199,7 +200,7 @@ Task<Result<bool>> repair(ShardContext& shard, std::string path,
   }
   DataDirectory directory(shard, target->directory);
   const auto examined = co_await directory.examine();
-  if (!examined && examined.error().code == ErrorCode::kBusy) {
+  if (examined.failed_with(ErrorCode::kBusy)) {
     co_return make_error(ErrorCode::kBusy, "{} is in use; stop its node first", target->directory);
   }
   MR_CO_TRY(examined);

@@ -42,7 +42,7 @@ Result<InspectionTarget> resolve_file(const std::string& path) {
                             .folder = std::string(last_name_of(folder)),
                             .segment = Offset{numbered->number}};
   }
-  if (name.ends_with(kLogSuffix) || name.ends_with(".cut")) {
+  if (name.ends_with(kLogSuffix) || name.ends_with(kCutSuffix)) {
     return InspectionTarget{.loose_file = path};
   }
   return make_error(ErrorCode::kInvalidArgument,

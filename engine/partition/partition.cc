@@ -13,7 +13,7 @@ Error not_leader() {
 }
 
 bool must_try_again(const auto& outcome) {
-  return !outcome && outcome.error().code == ErrorCode::kConflict;
+  return outcome.failed_with(ErrorCode::kConflict);
 }
 
 Task<Result<TimedOffset>> search_by_time(Log& log, OffsetQuery query, BatchChecker& checker) {

@@ -162,7 +162,7 @@ Task<Result<void>> AppendRouter::recompress(Append& item, Appends& appends, size
   const BatchEdit edit{.codec = codec, .bytes_max = item.rules.bytes_max};
   const std::function<bool(const StoredRecord&)> keep_all = [](const auto&) { return true; };
   const Result<Bytes> batch = co_await rewriter_.rewrite(item.batch, edit, keep_all);
-  if (!batch && batch.error().code == ErrorCode::kTooLarge) {
+  if (batch.failed_with(ErrorCode::kTooLarge)) {
     co_return make_error(ErrorCode::kTooLarge,
                          "in the topic's codec, {}, the batch has more than {} bytes; send smaller "
                          "batches, or raise the topic's max.message.bytes",

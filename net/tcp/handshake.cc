@@ -122,7 +122,7 @@ Task<Result<Record>> receive_record(Socket& socket) {
   MR_CO_TRY(co_await receive_exactly(socket, bytes));
 
   auto reader = BinaryReader::open(as_text(bytes), kHandshakeMagic, kHandshakeVersion);
-  if (!reader && reader.error().code == ErrorCode::kUnsupported) {
+  if (reader.failed_with(ErrorCode::kUnsupported)) {
     co_return make_error(ErrorCode::kUnsupported, "{}; run the same release on every node",
                          reader.error().message);
   }
@@ -202,7 +202,7 @@ Task<Result<void>> introduce(Socket& socket, const Credentials& self, Random& ra
 
 Task<Result<Admission>> admit(Socket& socket, const Credentials& self, Random& random) {
   const Result<Hello> hello = co_await receive_record<Hello>(socket);
-  if (!hello && hello.error().code == ErrorCode::kUnsupported) {
+  if (hello.failed_with(ErrorCode::kUnsupported)) {
     co_await refuse(socket, Refusal::kUnreadable);  // Which shows the dialer our version.
   }
   MR_CO_TRY(hello);

@@ -212,7 +212,7 @@ Task<Result<std::unique_ptr<Transport>>> listen_tcp(Shards shards, TransportOpti
                          options.cluster.size(), kClusterIdBytesMax);
   }
   auto listener = co_await shards.front()->network.listen(options.listen, kPeerBacklog);
-  if (!listener && listener.error().code == ErrorCode::kBusy) {
+  if (listener.failed_with(ErrorCode::kBusy)) {
     co_return make_error(ErrorCode::kBusy,
                          "cannot listen for peers on {}: the port is in use; stop the program that "
                          "has it, or choose another with --peer-listen",

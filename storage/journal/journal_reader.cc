@@ -52,7 +52,7 @@ Task<Result<Bytes>> JournalReader::skip_gap() {
       *size < state_.capacity && (!torn->empty() || position_ + kBlockBytes > *size);
   if (!cut_off) {
     const auto ended = co_await check_nothing_follows();
-    if (ended || ended.error().code != ErrorCode::kCorrupt) {
+    if (!ended.failed_with(ErrorCode::kCorrupt)) {
       MR_CO_TRY(ended);
       co_return Bytes{};
     }

@@ -97,7 +97,7 @@ Task<> Checkpointer::checkpoint() {
 
   const Task<Result<void>> save = save_(mark);
   const auto saved = co_await save;
-  if (!saved && saved.error().code == ErrorCode::kNoSpace) {
+  if (saved.failed_with(ErrorCode::kNoSpace)) {
     context_.space.ran_out();
     const Instant retry = context_.shard.scheduler.now() + Space::kRetry;
     co_await context_.shard.scheduler.sleep_until(retry);

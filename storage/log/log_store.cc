@@ -111,7 +111,7 @@ Task<Result<void>> LogStore::save_start(LogState& log, Offset offset) {
 Task<Result<void>> LogStore::truncate(Log& log, Offset offset) {
   const Gate::Hold hold = log.hold();
   const Result<void> outcome = co_await truncate_log(log, offset, logs_);
-  if (!outcome && outcome.error().code == ErrorCode::kCorrupt) {
+  if (outcome.failed_with(ErrorCode::kCorrupt)) {
     log.state().stop_for_damage(outcome.error().message);
   } else if (!outcome && !log.state().failure) {
     fail(outcome.error());

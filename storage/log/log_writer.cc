@@ -127,7 +127,7 @@ Task<> LogWriter::run() {
   co_await log_.context.shard.scheduler.defer();  // The rest of this turn's appends join the write.
   for (Step step = next_step(); step != Step::kNone; step = next_step()) {
     const auto outcome = co_await take(step);
-    if (!outcome && outcome.error().code == ErrorCode::kNoSpace) {
+    if (outcome.failed_with(ErrorCode::kNoSpace)) {
       co_await wait_for_room(outcome.error());
     } else if (!outcome && !log_.failure) {
       backlog_.fail(outcome.error());

@@ -152,7 +152,7 @@ Result<Checkpoint> decode_checkpoint(std::string_view file) {
   const std::string_view first = file.substr(0, file.size() / 2);
   const std::string_view second = file.substr(file.size() / 2);
   Result<Checkpoint> checkpoint = decode_copy(first);
-  if (!checkpoint && checkpoint.error().code == ErrorCode::kCorrupt) {
+  if (checkpoint.failed_with(ErrorCode::kCorrupt)) {
     checkpoint = decode_copy(second);
   }
   if (checkpoint) {

@@ -79,7 +79,7 @@ Task<Result<void>> DirectoryRecovery::replay(ShardContext& shard, const ReplayTa
     const std::string path = journal_path(options_.directory, name.number);
     auto replayed = co_await replay_journal(shard, path, options_.direct, checkpoint.journal,
                                             targets, points_, damage);
-    if (!replayed && replayed.error().code == ErrorCode::kCorrupt) {
+    if (replayed.failed_with(ErrorCode::kCorrupt)) {
       co_return make_error(
           ErrorCode::kCorrupt,
           "cannot replay {}: {}; restore it, or run `millrace inspect --repair {}`", path,

@@ -8,6 +8,7 @@
 #include "core/io/file_lock.h"
 #include "core/runtime/fan_out.h"
 #include "storage/recovery/kept_bytes.h"
+#include "storage/segment/segment_name.h"
 
 namespace millrace {
 namespace {
@@ -129,8 +130,8 @@ Task<Result<void>> keep_torn_group(ShardContext& shard, const std::string& path,
   const auto torn = co_await reader.torn_group();
   MR_CO_TRY(torn);
   if (!torn->empty()) {
-    const std::string kept =
-        fmt::format("{}.{}.{}.cut", path, reader.position(), shard.clock.wall_time().value);
+    const std::string kept = fmt::format("{}.{}.{}{}", path, reader.position(),
+                                         shard.clock.wall_time().value, kCutSuffix);
     const std::string bytes(as_text(*torn));
     MR_CO_TRY(co_await replace_file(shard.disk, kept, bytes));
     shard.logger.warn("{}: left out what looks like an unfinished write; its bytes are in {}", path,

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "core/io/small_files.h"
+#include "storage/segment/segment_name.h"
 
 namespace millrace {
 namespace {
@@ -47,8 +48,8 @@ Task<Result<bool>> is_all_zeros(ForwardReader& reader, uint64_t from, uint64_t t
 Task<Result<std::string>> keep_cut_bytes(ShardContext& shard, ForwardReader& reader,
                                          std::string directory, Offset base, uint64_t from,
                                          uint64_t to) {
-  const std::string path =
-      segment_path(directory, base, fmt::format(".{}.{}.cut", from, shard.clock.wall_time().value));
+  const std::string path = segment_path(
+      directory, base, fmt::format(".{}.{}{}", from, shard.clock.wall_time().value, kCutSuffix));
   const OpenOptions options{.mode = OpenMode::kReplace};
   const auto file = co_await shard.disk.open(path, options);
   MR_CO_TRY(file);

@@ -176,7 +176,7 @@ Task<Result<void>> recover_log(LogState& log) {
   const auto found = co_await survey_settled(log.context.shard.disk, log.spec);
   MR_CO_TRY(found);
   const auto outcome = co_await carry_out(log, *found);
-  if (!outcome && outcome.error().code == ErrorCode::kCorrupt) {
+  if (outcome.failed_with(ErrorCode::kCorrupt)) {
     log.segments.clear();
     log.point.synced.complete = false;  // Its files may be replaced before the next start.
     log.stop_for_damage(outcome.error().message);

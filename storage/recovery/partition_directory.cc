@@ -39,7 +39,7 @@ bool is_partition_name(std::string_view name) {
 Task<Result<PartitionContents>> survey_partition(Disk& disk, std::string path) {
   PartitionContents contents;
   const auto entries = co_await disk.list(path);
-  if (!entries && entries.error().code == ErrorCode::kNotFound) {
+  if (entries.failed_with(ErrorCode::kNotFound)) {
     co_return contents;
   }
   MR_CO_TRY(entries);

@@ -96,7 +96,7 @@ Task<> Scrubber::scrub_segment(Log& log, Offset base, Pacer& pacer) {
     co_return;
   }
   const auto segment = co_await state.segments.open(base);
-  if (!segment && segment.error().code == ErrorCode::kConflict) {
+  if (segment.failed_with(ErrorCode::kConflict)) {
     co_return;
   }
   const uint64_t layout = state.segments.layout();

@@ -117,7 +117,7 @@ Task<> Retention::run() {
     }
     unfinished_ = false;
     const auto outcome = co_await take_round();
-    if (!outcome && outcome.error().code == ErrorCode::kNoSpace) {
+    if (outcome.failed_with(ErrorCode::kNoSpace)) {
       unfinished_ = true;
     } else if (!outcome) {
       backlog_.fail(outcome.error());

@@ -32,7 +32,7 @@ Task<Result<SegmentVerdict>> walk_segment(ShardContext& shard, bool direct,
   const ScanPoint start{.offset = claims.base, .epoch = claims.epoch_before};
   const OpenOptions options{.mode = OpenMode::kRead, .direct = direct};
   auto reader = co_await ForwardReader::open(shard, path, options, std::move(pace));
-  if (!reader && reader.error().code == ErrorCode::kNotFound) {
+  if (reader.failed_with(ErrorCode::kNotFound)) {
     co_return SegmentVerdict{.intact_end = start, .damage = fmt::format("{} is missing", path)};
   }
   MR_CO_TRY(reader);

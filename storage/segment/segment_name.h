@@ -14,6 +14,9 @@ constexpr std::string_view kLogSuffix = ".log";
 constexpr std::string_view kOffsetIndexSuffix = ".index";
 constexpr std::string_view kTimeIndexSuffix = ".timeindex";
 
+/// Ends the name of a file of bytes that were cut out of a log. Nothing removes it.
+constexpr std::string_view kCutSuffix = ".cut";
+
 /// Ends the name of a file that is being built to replace another. A start removes it.
 constexpr std::string_view kDraftSuffix = ".cleaned";
 

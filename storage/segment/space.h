@@ -95,7 +95,7 @@ Task<Result<void>> once_ballast_is_gone(Scheduler& scheduler, const Attempt& att
   while (true) {
     const Task<Result<void>> task = attempt();
     Result<void> outcome = co_await task;
-    if (outcome || outcome.error().code != ErrorCode::kNoSpace || scheduler.now() >= deadline) {
+    if (!outcome.failed_with(ErrorCode::kNoSpace) || scheduler.now() >= deadline) {
       co_return outcome;
     }
     co_await scheduler.sleep_for(Space::kRetry);

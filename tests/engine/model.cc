@@ -209,7 +209,7 @@ Result<std::vector<Write>> Model::compare(TestNode& node) {
         start = find_offset(node, topic, OffsetQuery::Kind::kStart, index);
         MR_TRY(start);
         log = node.read_log(topic, index, *start);
-      } while (!log && log.error().code == ErrorCode::kOffsetOutOfRange);
+      } while (log.failed_with(ErrorCode::kOffsetOutOfRange));
       if (const auto same = log ? compare_log(partition, *start, *log, may_be_short) : log.error();
           !same) {
         return broken("{}-{}: {}", state.name, index, same.error().message);

@@ -227,7 +227,7 @@ void check_batch(Input input, uint8_t flags) {
   }
 
   const Result<ExactBytes> plain = plain_records(batch, piece_bytes * 64);
-  if (!plain && plain.error().code == ErrorCode::kTooLarge) {
+  if (plain.failed_with(ErrorCode::kTooLarge)) {
     MR_ASSERT(!accepted);
     return;  // The readers of stored batches would inflate up to 2 GiB of it.
   }

@@ -27,7 +27,7 @@ std::vector<std::string> keys_that_differ(const MetadataImage& one, const Metada
 
 Task<Result<MetadataCopy>> MetadataCopy::read(Disk& disk, std::string path) {
   const auto file = co_await read_file(disk, path);
-  if (!file && file.error().code == ErrorCode::kNotFound) {
+  if (file.failed_with(ErrorCode::kNotFound)) {
     co_return MetadataCopy{.path = std::move(path)};
   }
   MR_CO_TRY(file);

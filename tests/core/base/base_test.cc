@@ -118,6 +118,13 @@ TEST(Result, TryPassesASystemErrorOn) {
   EXPECT_THAT(doubled(system_error(EXDEV, "")), FailsWith(ErrorCode::kIo));
 }
 
+TEST(Result, HasFailedOnlyWithItsOwnCode) {
+  const Result<int> full = system_error(ENOSPC, "cannot write a");
+  EXPECT_TRUE(full.failed_with(ErrorCode::kNoSpace));
+  EXPECT_FALSE(full.failed_with(ErrorCode::kIo));
+  EXPECT_FALSE(doubled(2).failed_with(ErrorCode::kNoSpace));
+}
+
 struct Member : ListHook<> {
   explicit Member(int number) : value(number) {}
   int value;

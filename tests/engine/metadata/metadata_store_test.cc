@@ -114,7 +114,7 @@ Task<> increment(MetadataStore& store) {
     CO_ASSERT_OK(entry);
     const std::vector<MetadataChange> changes{{key, entry->value + "+", entry->version}};
     const auto committed = co_await store.commit(changes);
-    if (committed || committed.error().code != ErrorCode::kConflict) {
+    if (!committed.failed_with(ErrorCode::kConflict)) {
       EXPECT_THAT(committed, IsOk());
       co_return;
     }

@@ -128,7 +128,7 @@ Task<int64_t> count_up(ClusterSession& session, const Clock& clock, Duration tim
     const Instant began = clock.now();
     const Result<MetadataEntry> entry = co_await session.get(key);
     EXPECT_LT(clock.now() - began, 2 * timeout);
-    if (!entry && entry.error().code == ErrorCode::kClosed) {
+    if (entry.failed_with(ErrorCode::kClosed)) {
       co_return known;
     }
     if (entry) {

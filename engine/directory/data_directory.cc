@@ -1,6 +1,7 @@
 #include "engine/directory/data_directory.h"
 
 #include <algorithm>
+#include <array>
 
 #include "core/io/file_lock.h"
 #include "core/io/small_files.h"
@@ -13,6 +14,7 @@ namespace {
 
 constexpr std::string_view kLockFile = ".lock";
 constexpr std::string_view kMetadataFile = "millrace.metadata";
+constexpr std::array kKafkasMarks{kKafkaCleanStopFile, kKafkaRecoveryFile};
 
 Error unusable(const Error& cause) {
   return make_error(cause.code, "{}; choose a --data-dir that this user can write to",
@@ -73,9 +75,11 @@ Task<Result<void>> DataDirectory::label(const ClusterId& cluster, NodeId node) {
     const std::string path = identity_path();
     MR_CO_TRY(co_await replace_file(shard_.disk, path, text));
   }
-  if (has_file(kKafkaCleanStopFile)) {
-    const std::string path = join_path(path_, kKafkaCleanStopFile);
-    MR_CO_TRY(co_await shard_.disk.remove_file(path));
+  if (has_kafkas_marks()) {
+    for (const std::string_view name : kKafkasMarks) {
+      const std::string path = join_path(path_, name);
+      MR_CO_TRY(co_await remove_if_present(shard_.disk, path));
+    }
     MR_CO_TRY(co_await shard_.disk.sync_directory(path_));
   }
   co_return Result<void>{};
@@ -97,6 +101,10 @@ bool DataDirectory::has_journals() const {
   return std::ranges::any_of(files_, [](std::string_view name) {
     return name.starts_with("millrace.") && name.ends_with(".journal");
   });
+}
+
+bool DataDirectory::has_kafkas_marks() const {
+  return std::ranges::any_of(kKafkasMarks, [this](auto name) { return has_file(name); });
 }
 
 Task<Result<void>> DataDirectory::lock() {

@@ -16,6 +16,9 @@ constexpr std::string_view kIdentityFile = "meta.properties";
 /// Kafka leaves this after a clean stop, and skips its own recovery when it finds it.
 constexpr std::string_view kKafkaCleanStopFile = ".kafka_cleanshutdown";
 
+/// Kafka makes this as it starts, before it takes any record. Without it, it checks every segment.
+constexpr std::string_view kKafkaRecoveryFile = "recovery-point-offset-checkpoint";
+
 /// A repair leaves this, for a node in a cluster to tell the others that its logs may be shorter.
 constexpr std::string_view kRepairedFile = "millrace.repaired";
 
@@ -30,7 +33,7 @@ class DataDirectory {
   /// Makes the directory if need be, and keeps others out of it. Errors as for examine().
   Task<Result<void>> claim();
 
-  /// Durably marks the directory as this node's, and as no longer left clean by Kafka.
+  /// Durably marks the directory as this node's, and removes Kafka's marks.
   Task<Result<void>> label(const ClusterId& cluster, NodeId node);
 
   [[nodiscard]] const std::string& path() const { return path_; }
@@ -43,6 +46,7 @@ class DataDirectory {
   [[nodiscard]] bool has_file(std::string_view name) const { return files_.contains(name); }
   [[nodiscard]] bool is_blank() const;  ///< Known to hold nothing of Kafka's or ours.
   [[nodiscard]] bool has_journals() const;
+  [[nodiscard]] bool has_kafkas_marks() const;  ///< Kafka has run here since label().
   [[nodiscard]] bool was_repaired() const { return has_file(kRepairedFile); }
 
   /// Takes the name of a folder that has been removed out of partitions().

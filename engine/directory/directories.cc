@@ -12,14 +12,14 @@ constexpr std::string_view kDirectoriesKey = "/directories";
 constexpr NodeId kAnyNode{-1};
 constexpr NodeId kFirstNode{1};
 
-// A start removes Kafka's mark before it makes a journal. Our recovery points would have whatever
+// A start removes Kafka's marks before it makes a journal. Our recovery points would have whatever
 // Kafka has added cut off.
 Result<void> check_unused_by_kafka(std::span<const DataDirectory> directories) {
   for (const DataDirectory& directory : directories) {
-    if (directory.has_file(kKafkaCleanStopFile) && directory.has_journals()) {
+    if (directory.has_kafkas_marks() && directory.has_journals()) {
       return make_error(ErrorCode::kUnsupported,
-                        "{}: Kafka has used this since Millrace did; remove the millrace.* files "
-                        "from each of log.dirs to take it over afresh",
+                        "{}: Kafka has used this since Millrace did; to take it over afresh, stop "
+                        "Kafka cleanly and remove the millrace.* files from each of log.dirs",
                         directory.path());
     }
   }

@@ -45,6 +45,7 @@ class KafkaData : public testing::Test {
     node.files.put("/b/meta.properties", "version=0\r\nbroker.id=7");
     for (const std::string root : {"/a", "/b"}) {
       node.files.put(root + "/.kafka_cleanshutdown", R"({"version":0,"brokerEpoch":9})");
+      node.files.put(root + "/recovery-point-offset-checkpoint", "0\n0\n");
       node.files.put(root + "/log-start-offset-checkpoint", "0\n0\n");
     }
     node.files.put("/a/bootstrap.checkpoint", "not ours");
@@ -185,6 +186,14 @@ TEST_F(KafkaData, OnlyAChangeThatNamesWhatToKeepEndsATopicsProtection) {
   EXPECT_EQ(node.topic("t")->overrides, (TopicOverrides{{"cleanup.policy", "compact"}}));
   EXPECT_TRUE(node.topic("old")->settings.deletes());
   EXPECT_EQ(node.topic("old")->settings.number(Setting::kRetentionMs), 7);
+}
+
+TEST_F(KafkaData, AfterAReturnToAKafkaThatCrashedItIsRefused) {
+  ASSERT_THAT(node.start(), IsOk());
+  ASSERT_THAT(node.stop(), IsOk());
+  node.files.put("/b/recovery-point-offset-checkpoint", "");
+  write("/b/t-1", batch(), LeaderEpoch{5});
+  EXPECT_THAT(refusal(), AllOf(HasSubstr("/b: Kafka has used"), HasSubstr("stop Kafka cleanly")));
 }
 
 TEST_F(KafkaData, AfterAReturnToKafkaItIsRefusedUntilItCanBeTakenOverAfresh) {

@@ -40,13 +40,18 @@ TRIMMED_BELOW = 33  # In the middle of a batch.
 EAGER = ("--set=log.retention.check.interval.ms=10", "--set=log.cleaner.backoff.ms=10")
 
 
-@contextlib.contextmanager
-def cleanly_stopped_kafka(directory):
+def running_kafka(directory):
+    """It is killed when the block ends."""
     port = kafka.free_port()
     settings = kafka.node_settings(directory / "logs", port, fsync=False) | KAFKA_SETTINGS
     controller = settings["controller.quorum.voters"].partition("@")[2]
     settings["controller.quorum.voters"] = f"{NODE_ID}@{controller}"
-    with kafka.running(directory, port=port, settings=settings) as node:
+    return kafka.running(directory, port=port, settings=settings)
+
+
+@contextlib.contextmanager
+def cleanly_stopped_kafka(directory):
+    with running_kafka(directory) as node:
         yield node
         node.process.terminate()
         node.process.wait(TIMEOUT_S)
@@ -199,3 +204,31 @@ def test_an_aborted_transaction_is_refused_and_nothing_changes(written, node):
     assert "regretted-0" in result.stderr
     assert "Aborted transactions" in result.stderr
     assert contents() == before
+
+
+def test_what_a_crashed_kafka_has_added_since_is_refused_and_then_taken_over(
+    written, node, lines, directory
+):
+    logs = directory / "kafka/logs"
+    shutil.copytree(written.sound, node.data_dir)
+    node.start()
+    write(records.producer(node), "codec.none", text_records(lines, 30, now_ms()))
+    node.stop()
+
+    logs.parent.mkdir()
+    node.data_dir.rename(logs)
+    with running_kafka(logs.parent) as peer:
+        write(records.producer(peer), "codec.none", text_records(lines, 30, now_ms()))
+        expected = read_with_librdkafka(peer, ["codec.none"])
+    assert len(expected["codec.none"]) == len(written.view["codec.none"]) + 60
+    logs.rename(node.data_dir)
+    result = subprocess.run(node.command(), capture_output=True, text=True, timeout=TIMEOUT_S)
+    assert (result.returncode, "Kafka has used this" in result.stderr) == (1, True), result.stderr
+
+    node.data_dir.rename(logs)
+    with cleanly_stopped_kafka(logs.parent):
+        for ours in logs.glob("millrace.*"):
+            ours.unlink()
+    logs.rename(node.data_dir)
+    node.start()
+    assert read_with_librdkafka(node, ["codec.none"]) == expected

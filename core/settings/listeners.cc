@@ -57,6 +57,24 @@ Settings settings_of_listener(Settings node, std::string_view name, SecurityProt
   return node.for_listener(name);
 }
 
+bool overlap(const HostPort& one, const HostPort& other) {
+  const auto is_ipv6 = [](const HostPort& at) { return at.host.find(':') != std::string::npos; };
+  const bool covers = (one.is_wildcard() || other.is_wildcard()) && is_ipv6(one) == is_ipv6(other);
+  return one.port != 0 && one.port == other.port && (one.host == other.host || covers);
+}
+
+Result<void> check_ports_differ(const std::vector<ListenerPlan>& plans) {
+  for (auto one = plans.begin(); one != plans.end(); ++one) {
+    for (auto other = one + 1; other != plans.end(); ++other) {
+      if (overlap(one->address, other->address)) {
+        return refuse_setting("the listeners {} and {} both have port {}; give each its own",
+                              one->name, other->name, one->address.port);
+      }
+    }
+  }
+  return {};
+}
+
 /// Whoever has set one of these believes that it protects something.
 Result<void> check_all_are_used(const Settings& node, const std::vector<ListenerPlan>& plans) {
   const Settings defaults;
@@ -201,6 +219,7 @@ Result<std::vector<ListenerPlan>> plan_listeners(const Settings& settings) {
     MR_TRY(peers);
     all.push_back(std::move(*peers));
   }
+  MR_TRY(check_ports_differ(all));
   MR_TRY(check_all_are_used(settings, all));
   return plans;
 }

@@ -274,6 +274,18 @@ TEST(Loading, AListenerIsJudgedByItsProtocolAndNotItsName) {
   EXPECT_THAT(load(map + "listeners=PLAINTEXT://host:1"), refused("set ssl.keystore.location"));
 }
 
+TEST(Loading, TwoListenersOnOnePortAreNamed) {
+  for (const std::string other : {"10.0.0.1", "0.0.0.0", ""}) {
+    EXPECT_THAT(load("listeners=PLAINTEXT://10.0.0.1:7,SASL_PLAINTEXT://" + other + ":7"),
+                refused("PLAINTEXT and SASL_PLAINTEXT both have port 7"));
+  }
+  EXPECT_THAT(load("zookeeper.connect=a:1\nlisteners=a:7\npeer.listener=a:7"),
+              refused("PLAINTEXT and PEER both have port 7"));
+  EXPECT_THAT(load("listeners=PLAINTEXT://a:7,SASL_PLAINTEXT://b:7"), IsOk());
+  EXPECT_THAT(load("listeners=PLAINTEXT://0.0.0.0:7,SASL_PLAINTEXT://[::1]:7"), IsOk());
+  EXPECT_THAT(load("listeners=PLAINTEXT://a:0,SASL_PLAINTEXT://a:0"), IsOk());
+}
+
 TEST(Loading, ABareAddressKeepsTheProtocolOfTheFilesListener) {
   const Settings moved = settings_of("listeners=SASL_PLAINTEXT://:1,CONTROLLER://:2",
                                      {{"listeners", "a:3"}, {"advertised.listeners", "b:4"}});

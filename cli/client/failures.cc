@@ -54,8 +54,8 @@ std::string_view fix_for(rd_kafka_resp_err_t code) {
     case RD_KAFKA_RESP_ERR_NOT_ENOUGH_REPLICAS_AFTER_APPEND:
       return "see which nodes are down with `millrace cluster describe`, and start them";
     case RD_KAFKA_RESP_ERR__MSG_TIMED_OUT:  // librdkafka retries NOT_ENOUGH_REPLICAS until then.
-      return "check that the broker runs, and with `millrace topic describe` that enough replicas "
-             "are in sync";
+      return "check that the broker runs, in its log that its disk has room, and with `millrace "
+             "topic describe` that enough replicas are in sync";
     case RD_KAFKA_RESP_ERR_INVALID_RECORD:
       return "if the topic is compacted, give each record a key with --key-separator";
     default:

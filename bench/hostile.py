@@ -126,6 +126,6 @@ if __name__ == "__main__":
     add("--stallers", type=served.positive, default=100, help="of each kind")
     add("--shards", type=served.positive, default=1, help="of the broker")
     add("--duration", type=float, default=6, help="seconds of each measurement")
-    add("--pause", type=float, default=8, help="seconds of rest before each quiet measurement")
+    add("--pause", type=float, default=20, help="seconds of rest before each quiet measurement")
     add("--tls", action="store_true", help="every client speaks it")
     served.main(parser, measure)
